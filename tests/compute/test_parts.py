@@ -47,7 +47,10 @@ def test_derived_parts_are_kept_only_within_the_memory():
     with mm.using(threads=1, memory="750MB"):
         parts = derive(hundred_megabytes, PARTS[:3], keep=True)
         assert sum_over_shards(len, parts) == sum_over_shards(len, parts)
-    assert len(made) == 4
+        assert len(made) == 4
+        newer = derive(hundred_megabytes, PARTS[:2], keep=True)
+        assert sum_over_shards(len, newer) == sum_over_shards(len, newer)
+    assert len(made) == 6
 
 
 def test_a_slow_step_is_taken_up_after_an_interruption(tmp_path, monkeypatch):

@@ -154,9 +154,9 @@ def test_the_sampled_information_is_close_even_for_a_rare_level(monkeypatch):
         found = problem.exact.on(structure).information(problem.crude(structure), range(len(structure.transitions)))
         return np.sqrt(np.concatenate([np.linalg.inv(information).diagonal() for information in found]))
 
-    sampled = errors()
-    monkeypatch.setattr(curvature, "_SAMPLED_PEOPLE", 10**6)
-    assert 0 < np.abs(sampled / errors() - 1).max() < 0.05
+    exact = errors()
+    monkeypatch.setattr(curvature, "_EXACT_POINTS", 0)
+    assert 0 < np.abs(errors() / exact - 1).max() < 0.05
 
 
 def test_the_vector_exponential():

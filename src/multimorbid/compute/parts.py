@@ -17,7 +17,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _thread = threading.local()
-_sizes_held: weakref.WeakKeyDictionary[object, int] = weakref.WeakKeyDictionary()
+_sizes_held: weakref.WeakKeyDictionary["_Derived[Any]", int] = weakref.WeakKeyDictionary()
 _sizes_lock = threading.Lock()
 
 
@@ -61,29 +61,34 @@ def derive(
     """Parts that load as `function(shard, *arguments)`.
 
     With `keep`, each is held after its first load while a share of the memory lasts, and made afresh beyond that.
+    Those of another call make way, since a fit works through one set of parts at a time.
     """
-    budget = current().memory // 3 if keep else 0
-    return [_Derived(partial(_apply, function, arguments, part), budget) for part in parts]
+    budget, family = current().memory // 3 if keep else 0, object()
+    return [_Derived(partial(_apply, function, arguments, part), budget, family) for part in parts]
 
 
 class _Derived(Generic[Result]):
-    def __init__(self, make: Callable[[], Result], budget: int) -> None:
-        self._make, self._budget = make, budget
+    def __init__(self, make: Callable[[], Result], budget: int, family: object) -> None:
+        self._make, self._budget, self._family = make, budget, family
         self._held: Result | None = None
 
     def load(self) -> Result:
-        if self._held is not None:
-            return self._held
+        if (held := self._held) is not None:
+            return held
         made = self._make()
         if self._budget:
             size = _size(made)
             with _sizes_lock:
+                others = [part for part in _sizes_held if part._family is not self._family]
+                while others and sum(_sizes_held.values()) + size > self._budget:
+                    others[-1]._held = None
+                    del _sizes_held[others.pop()]
                 if sum(_sizes_held.values()) + size <= self._budget:
                     self._held, _sizes_held[self] = made, size
         return made
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Derived, (self._make, 0)  # A Dask worker is sent the recipe, never the data.
+        return _Derived, (self._make, 0, None)  # A Dask worker is sent the recipe, never the data.
 
 
 def _size(value: Any) -> int:

@@ -10,20 +10,18 @@ from typing import NamedTuple
 import numpy as np
 
 from multimorbid.compute import kernel
-from multimorbid.progression._vectors import LANES, add, blend, every, exp, load, store
+from multimorbid.progression._vectors import LANES, add, blend, every, exp, least, load, lowest_bit, reached, store
 from multimorbid.progression.histories import ACTS, HAS, Steps
 
 
 class Rows(NamedTuple):
     """A row is one coefficient in a block of `LANES` lanes. Blocks in which a parent has no edge have no rows."""
 
-    stack_starts: np.ndarray
-    """The stacks of each parent, and last those of the baseline. A stack is the rows that go into one running sum."""
-    stack_place: np.ndarray
-    """Where that sum starts, in slots × lanes."""
-    row_starts: np.ndarray
-    """For each stack."""
-    row_fixed: np.ndarray
+    starts: np.ndarray
+    """The rows of each parent, and last those of the baseline."""
+    place: np.ndarray
+    """The running sum that each goes into, in slots × lanes."""
+    fixed: np.ndarray
 
 
 class Lanes(NamedTuple):
@@ -38,7 +36,7 @@ class Lanes(NamedTuple):
     allowed: np.ndarray
     rows: Rows
     slots: np.ndarray
-    """Cells × slots: the function of time that each slot's running sum is multiplied by. The first is 1."""
+    """Cells × slots: the function of time that multiplies each running sum. The first of two or more is 1."""
     extra: np.ndarray
     """By level, what stands in for the last slot's function. Empty if there is no extra covariate."""
 
@@ -50,8 +48,28 @@ class Sums(NamedTuple):
     """Cells × lanes: observed less expected events."""
     at_events: np.ndarray
     """The sum of log rates at the events, less their number."""
-    expected: np.ndarray
-    """Blocks of lanes × the steps walked × `LANES`. If it is not empty, it is written in place of the gradient."""
+
+
+class Sampling(NamedTuple):
+    """A step's chance in a lane is its years × (its rate + `floor`) × the sum of the `boosts` that apply, up to 1."""
+
+    stands_for: np.ndarray
+    """For each person: one over their chance of being walked."""
+    rarity: np.ndarray
+    boosts: np.ndarray
+    """× lanes: for each parent, then for everybody, then for each unit of rarity."""
+    floor: np.ndarray
+    filled: np.ndarray
+    """The chances so far in each lane. A point is drawn whenever they make up 1."""
+
+
+class Points(NamedTuple):
+    """In order of step. A weight is the events expected, over the chance of being drawn."""
+
+    person: np.ndarray
+    step: np.ndarray
+    lane: np.ndarray
+    weight: np.ndarray
 
 
 @kernel()
@@ -65,36 +83,44 @@ def walk(
     by_cell: np.ndarray,
     scratch: tuple,
     sums: Sums,
-) -> None:
-    """Add these people's share to `sums`, given the coefficients `by_row` and the log rates `by_cell`."""
+    sampling: Sampling,
+    points: Points,
+) -> tuple[int, int]:
+    """Add these people's share to `sums`, given the coefficients `by_row` and the log rates `by_cell`.
+
+    If `points` has room, draw those instead, until it may be full. Return how many people and points were done.
+    """
     offsets, exposure, count, cells, targets, switches, levels = steps
     lane_of, matters, starts_at_risk, allowed, rows, slot_values, extra = lanes
-    stack_starts, stack_place, row_starts, row_fixed = rows
-    gradient, residual_by_cell, at_events, expected = sums
-    log_rate, residual, at_risk, now, unit, while_on, times, own, marks = scratch
-    has, acts, place_of, touched = marks[0], marks[1], marks[2], marks[3]
+    row_starts, row_place, row_fixed = rows
+    gradient, residual_by_cell, at_events = sums
+    stands_for, rarity, boosts, floor, filled = sampling
+    drawn_person, drawn_step, drawn_lane, drawn_weight = points
+    log_rate, at_risk, now, change, boost, unit, residuals, times, own, (has, acts), switched = scratch
     nodes, slots, width = len(lane_of) // 2, len(times), len(now)
-    blocks, sum_size, written = width // LANES, slots * width, 0
+    sum_size, drawing, drawn = slots * width, len(drawn_step) > 0, 0
     unit[width] = 1  # From `width - lane` on, it is 1 in that lane alone.
-    for person in people:
+    for done, person in enumerate(people):
+        first, stop = np.uint64(offsets[person]), np.uint64(offsets[person + 1])
+        if drawing:
+            if drawn + np.int64(stop - first) * width > len(drawn_step):
+                return done, drawn
+            blend(boost, 0, 0.0, boosts, nodes * width, 1.0, width)
+            blend(boost, 0, 1.0, boosts, (nodes + 1) * width, rarity[person], width)
         for column in range(len(own)):
             own[column] = fixed[person, column]
-        for block in range(slots * blocks):
-            store(log_rate, block * LANES, every(0))
-            store(residual, block * LANES, every(0))
+        for place in range(0, sum_size, LANES):
+            store(log_rate, place, every(0))
         blend(at_risk, 0, 0.0, starts_at_risk, sex[person] * width, 1.0, width)
-        for stack in range(stack_starts[nodes], stack_starts[nodes + 1]):
-            effect = every(0)
-            for row in range(row_starts[stack], row_starts[stack + 1]):
-                effect = effect + every(own[row_fixed[row]]) * load(by_row, row * LANES)
-            store(log_rate, stack_place[stack], effect)
-        touched[0], acts[nodes], touches, years, mark = nodes, 1, 1, 0.0, person + 1
+        for row in range(row_starts[nodes], row_starts[nodes + 1]):
+            add(log_rate, row_place[row], every(own[row_fixed[row]]) * load(by_row, row * LANES))
+        # The running sums of residuals move on to a fresh place after a switch, which keeps their values at it.
+        switched[0, 0], switched[0, 1], switched[0, 2] = nodes, 1, 0
+        count_switched, latest, fresh, years, mark = 1, 0, sum_size, 0.0, person + 1
 
-        first, stop = np.uint64(offsets[person]), np.uint64(offsets[person + 1])
         for step in range(first, stop):
             cell, node, following = np.uint32(cells[step]), targets[step], step + np.uint64(1)
             years += exposure[step]
-            written += 1
             passing = not matters[node] and following < stop and cells[following] == cell
             if passing and (not len(extra) or levels[following] == levels[step]):
                 continue  # No rate changes, so its years join those of the next step.
@@ -103,59 +129,75 @@ def walk(
                     times[slot] = slot_values[cell, slot]
                 if len(extra):
                     times[slots - 1] = extra[levels[step]]
-                changed = lane_of[2 * nodes if node == nodes else node + nodes * (has[node] == mark)]
-                changed = changed if count[step] else -1
-                for block in range(blocks):
-                    lane = block * LANES
-                    rate = load(by_cell, cell * width + lane) + load(log_rate, lane)
-                    for slot in range(1, slots):
-                        rate = rate + every(times[slot]) * load(log_rate, slot * width + lane)
-                    store(now, lane, rate)
-                for block in range(blocks):
-                    lane = block * LANES
-                    rate = exp(load(now, lane))
-                    if len(expected):
-                        place = lane * expected.shape[1] + (written - 1) * LANES
-                        store(expected, place, load(at_risk, lane) * every(years) * rate)
-                        continue
-                    observed = every(count[step]) * load(unit, width - changed + lane)
-                    change = load(at_risk, lane) * (observed + every(-years) * rate)
-                    add(residual_by_cell, cell * width + lane, change)
-                    add(residual, lane, change)
-                    for slot in range(1, slots):
-                        add(residual, slot * width + lane, every(times[slot]) * change)
-                if changed >= 0:
-                    at_events[changed] += at_risk[changed] * count[step] * (np.float64(now[changed]) - 1)
+                second, in_cell = every(times[1]), cell * width
+                for lane in range(0, width, LANES):
+                    rate = load(by_cell, in_cell + lane) + load(log_rate, lane)
+                    store(now, lane, rate + second * load(log_rate, width + lane))
+                for slot in range(2, slots):
+                    blend(now, 0, 1.0, log_rate, slot * width, times[slot], width)
+
+                if drawing:
+                    span = years * stands_for[person]
+                    for lane in range(0, width, LANES):
+                        rate = exp(load(now, lane))
+                        chance = load(at_risk, lane) * every(span) * load(boost, lane) * (rate + load(floor, lane))
+                        add(filled, lane, least(chance, every(1)))
+                        store(now, lane, rate)
+                    for lane in range(0, width, LANES):
+                        full = reached(load(filled, lane), every(1))
+                        while full:
+                            hit = np.uint64(lane + lowest_bit(full))
+                            full &= full - 1
+                            filled[hit] -= 1
+                            drawn_person[drawn], drawn_step[drawn], drawn_lane[drawn] = person, step, hit
+                            drawn_weight[drawn] = now[hit] * max(span, 1 / (boost[hit] * (now[hit] + floor[hit])))
+                            drawn += 1
+                else:
+                    changed = lane_of[2 * nodes if node == nodes else node + nodes * (has[node] == mark)]
+                    changed = changed if count[step] else -1
+                    if changed >= 0:
+                        at_events[changed] += at_risk[changed] * count[step] * (np.float64(now[changed]) - 1)
+                    for lane in range(0, width, LANES):
+                        observed = every(count[step]) * load(unit, width - changed + lane)
+                        store(change, lane, load(at_risk, lane) * (observed + every(-years) * exp(load(now, lane))))
+                    for lane in range(0, width, LANES):
+                        residual = load(change, lane)
+                        add(residual_by_cell, in_cell + lane, residual)
+                        store(residuals, fresh + lane, load(residuals, latest + lane) + residual)
+                        store(
+                            residuals, fresh + width + lane, load(residuals, latest + width + lane) + second * residual
+                        )
+                    for slot in range(2, slots):
+                        for lane in range(0, width, LANES):
+                            place, residual = slot * width + lane, every(times[slot]) * load(change, lane)
+                            store(residuals, fresh + place, load(residuals, latest + place) + residual)
+                    latest = fresh
                 years = 0.0
 
             if switches[step] & HAS and matters[node]:
                 has[node] = 0 if has[node] == mark else mark
                 for state in range(2):
-                    switched = lane_of[node + nodes * state]
-                    if switched >= 0:
+                    turned = lane_of[node + nodes * state]
+                    if turned >= 0:
                         # A whole vector, since loading one that was written in part stalls the processor.
-                        flip = allowed[sex[person], switched] * (1 if (has[node] == mark) == state else -1)
-                        lane = switched & -LANES
-                        add(at_risk, lane, every(flip) * load(unit, width - switched + lane))
-            if switches[step] & ACTS and stack_starts[node] < stack_starts[node + 1]:
-                acts[node] = 1 - acts[node]
-                sign, is_new = 2.0 * acts[node] - 1, place_of[node] == 0
-                place_of[node], touched[touches] = place_of[node] + is_new * touches, node
-                touches += is_new
-                since = place_of[node] * sum_size
-                for stack in range(stack_starts[node], stack_starts[node + 1]):
-                    at, effect = stack_place[stack], every(0)
-                    for row in range(row_starts[stack], row_starts[stack + 1]):
-                        effect = effect + every(own[row_fixed[row]]) * load(by_row, row * LANES)
-                    add(log_rate, at, every(sign) * effect)
-                    add(while_on, since + at, every(-sign) * load(residual, at))
+                        flip = allowed[sex[person], turned] * (1 if (has[node] == mark) == state else -1)
+                        lane = turned & -LANES
+                        add(at_risk, lane, every(flip) * load(unit, width - turned + lane))
+            if switches[step] & ACTS and row_starts[node] < row_starts[node + 1]:
+                acts[node] = 0 if acts[node] == mark else mark
+                sign = 1 if acts[node] else -1
+                switched[count_switched, 0], switched[count_switched, 1] = node, sign
+                switched[count_switched, 2], fresh = latest, latest + sum_size
+                count_switched += 1
+                factor = every(sign)
+                for row in range(row_starts[node], row_starts[node + 1]):
+                    add(log_rate, row_place[row], factor * every(own[row_fixed[row]]) * load(by_row, row * LANES))
+                if drawing:
+                    blend(boost, 0, 1.0, boosts, node * width, sign, width)
 
-        for touch in range(touches):
-            node = touched[touch]
-            for stack in range(stack_starts[node], stack_starts[node + (len(expected) == 0)]):
-                at = stack_place[stack]
-                total = load(while_on, touch * sum_size + at) + every(acts[node]) * load(residual, at)
-                store(while_on, touch * sum_size + at, every(0))
-                for row in range(row_starts[stack], row_starts[stack + 1]):
-                    add(gradient, row * LANES, every(own[row_fixed[row]]) * total)
-            acts[node], place_of[node] = 0, 0
+        for switch in range(0 if drawing else count_switched):
+            parent, factor, then = np.uint64(switched[switch, 0]), every(switched[switch, 1]), switched[switch, 2]
+            for row in range(row_starts[parent], row_starts[parent + np.uint64(1)] if then < latest else np.uint32(0)):
+                since = load(residuals, latest + row_place[row]) - load(residuals, then + row_place[row])
+                add(gradient, row * LANES, factor * every(own[row_fixed[row]]) * since)
+    return len(people), drawn

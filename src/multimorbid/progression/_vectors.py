@@ -33,7 +33,7 @@ def aligned_zeros(*shape: int) -> np.ndarray:
 
 
 class _Vector(types.Type):
-    """`LANES` of float32. Two add or multiply lane by lane."""
+    """`LANES` of float32. Two add, subtract or multiply lane by lane."""
 
 
 _VECTOR = _Vector("lanes")
@@ -48,6 +48,7 @@ def _define(operation: Any, instruction: str) -> None:
 
 
 _define(operator.add, "fadd")
+_define(operator.sub, "fsub")
 _define(operator.mul, "fmul")
 
 
@@ -88,6 +89,26 @@ def _add(_: Any, array: Any, start: Any, vector: Any) -> Any:
         return context.get_dummy_value()
 
     return (types.void(array, types.intp, _VECTOR), generate) if array.dtype == types.float32 else None
+
+
+def _least(_: Any, left: Any, right: Any) -> Any:
+    def generate(_: Any, builder: ir.IRBuilder, __: Any, arguments: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", *arguments), *arguments)
+
+    return _VECTOR(_VECTOR, _VECTOR), generate
+
+
+def _reached(_: Any, vector: Any, bound: Any) -> Any:
+    """A bit for each lane that is at its bound or above."""
+
+    def generate(_: Any, builder: ir.IRBuilder, __: Any, arguments: Any) -> Any:
+        return builder.zext(builder.bitcast(builder.fcmp_ordered(">=", *arguments), ir.IntType(LANES)), ir.IntType(64))
+
+    return types.int64(_VECTOR, _VECTOR), generate
+
+
+def _lowest_bit(_: Any, bits: Any) -> Any:
+    return types.int64(types.int64), lambda _, builder, __, arguments: builder.cttz(arguments[0], cgutils.true_bit)
 
 
 def _exp(_: Any, vector: Any) -> Any:
@@ -145,5 +166,8 @@ every: Any = intrinsic(_every)
 load: Any = intrinsic(_load)
 store: Any = intrinsic(_store)
 add: Any = intrinsic(_add)
+least: Any = intrinsic(_least)
+reached: Any = intrinsic(_reached)
+lowest_bit: Any = intrinsic(_lowest_bit)
 exp: Any = intrinsic(_exp)
 blend: Any = intrinsic(_blend)

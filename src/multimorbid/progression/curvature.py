@@ -1,118 +1,101 @@
-"""The information of a run of transitions, from everybody in a small cohort and a weighted sample in a large one."""
+"""The information of a run of transitions: exact in a small problem, and from a weighted sample in a large one.
+
+People are drawn first, the more often for each rare parent or level that they have. Then, for each transition, so are
+their steps, by the events expected and by how much the step says about each parent. Time at risk alone gives a step
+some chance too, so that ages at which events are rare are not left out.
+"""
 
 from collections.abc import Iterator
-from itertools import pairwise
 
 import numpy as np
-import pandas as pd
-from scipy.sparse import csr_array
 
-from multimorbid.progression._information import Chunk, Entries, add_information
-from multimorbid.progression._vectors import LANES, aligned_zeros, padded
+from multimorbid.progression._information import Entries, add_information
+from multimorbid.progression._score import Sampling
+from multimorbid.progression._vectors import aligned_zeros, padded
 from multimorbid.progression.histories import ACTS, Histories
 from multimorbid.progression.lanes import Run
+from multimorbid.progression.structure import Structure
 from multimorbid.progression.tally import Tally
 
-# Each transition's sample has about this many people for each covariate column, and this many more with each parent.
-_SAMPLED_PEOPLE = 4_000
-_SAMPLED_HOLDERS = 1_500
-_STEPS_AT_ONCE = 12_000  # Enough for a lane's totals to be worth loading, and few enough to stay in the cache.
+_EXACT_POINTS = 2_000_000
+_POINTS_A_STEP = 0.25  # About what makes a pass cost as much as a gradient's.
+_FEWEST_POINTS, _MOST_POINTS = 800, 3_000  # For each parent of each transition.
+_BASELINE_SHARES = 3
+_PEOPLE_A_POINT = 2
+_SURE = 1e20
 
 
 class Curvature:
-    def __init__(self, run: Run, coefficients: np.ndarray, tally: Tally | None) -> None:
-        """Without a `tally` to sample by, nobody is left out."""
-        self.run, self.spread = run, run.spread(coefficients)
-        lanes, nodes = len(run.members), run.frame.nodes
-        self.place_of = np.full((lanes, nodes + 1), -1)
-        firsts = np.cumsum(run.counts) - run.counts
-        self.place_of[run.edge_lane, run.edge_parent] = np.arange(len(run.edge_lane)) - firsts[run.edge_lane]
-        self.by_square, self.chances = np.ones(1), np.zeros((nodes + 1, lanes))
-        if tally is not None:
-            self.by_square = _SAMPLED_PEOPLE / np.maximum(tally.squares, 1e-9)
-            self.chances = np.where(self.place_of.T >= 0, _SAMPLED_HOLDERS / np.maximum(tally.holders, 1)[:, None], 0.0)
+    def __init__(self, run: Run, structure: Structure, coefficients: np.ndarray, tally: Tally | None) -> None:
+        """Without a `tally` to sample by, nothing is left out."""
+        self.run, self.spread, self.entries = run, run.spread(coefficients), _entries(run)
+        nodes, lanes = run.frame.nodes, len(run.members)
+        self.boosts, self.floor = aligned_zeros(nodes + 2, run.width), aligned_zeros(run.width)
+        self.by_square, self.by_parent, self.alone = np.zeros(1), np.zeros(nodes + 1), 1.0
+        self.boosts[nodes] = _SURE
+        if tally is None or tally.steps * len(structure.transitions) <= _EXACT_POINTS:
+            return
+        shares = len(structure.edge_parent) + _BASELINE_SHARES * len(structure.transitions)
+        points = np.clip(max(_EXACT_POINTS, _POINTS_A_STEP * tally.steps) / shares, _FEWEST_POINTS, _MOST_POINTS)
+        self.alone = _PEOPLE_A_POINT * _BASELINE_SHARES * points / tally.holders[-1]
+        self.by_square = tally.holders[-1] / np.maximum(tally.squares, 1e-9)
+        self.by_parent[run.edge_parent] = _PEOPLE_A_POINT * points / np.maximum(tally.holders[run.edge_parent], 1)
 
-        free, group = run.free_parts, run.frame.modifiers
-        own, pair = np.tril_indices(free.shape[1]), np.tril_indices(group.shape[1])
-        cross = np.indices((group.shape[1], free.shape[1])).reshape(2, -1)
-        runs = [
-            _filled(np.vstack([left[:, which[0]], right[:, which[1]]]))
-            for left, right, which in ((free, free, own), (group, free, cross), (group, group, pair))
-        ]
-        parts, (owns, crosses, pairs) = np.hstack(runs), (each.shape[1] for each in runs)
-        self.fixed_parts = parts[[0, 2]]
-        moments, moment = np.unique(np.sort(parts[[1, 3]], axis=0), axis=1, return_inverse=True)
-        self.entries = Entries(moment.astype(np.uint32), owns, owns + crosses)
-        self.starts = np.cumsum([0, *(owns + run.counts * crosses + run.counts * (run.counts + 1) // 2 * pairs)])
-
-        moments, moving = _filled(moments), np.pad(run.frame.moving, [(0, 0), (0, 1)], constant_values=1.0)
-        self.by_cell = moving.take(moments[0], axis=1) * moving.take(moments[1], axis=1)
-        powers = np.column_stack([run.lanes.extra**power for power in range(3)])
-        self.by_level = powers.take((moments == moving.shape[1] - 1).sum(axis=0), axis=1)
+        events = tally.events[run.transitions]
+        self.floor[:lanes] = tally.crude_rates()[run.transitions]
+        density = points / (2 * events[:, -1] + 1)
+        share = events[run.edge_lane, run.edge_parent] / events[run.edge_lane, -1]
+        share = (share + tally.prevalence()[run.edge_parent]) / 2
+        odds = (share / (1 - share)).clip(1e-6, 1e3)
+        self.boosts[run.edge_parent, run.edge_lane] = density[run.edge_lane] * (1 / odds - odds)
+        self.boosts[nodes, :lanes] = density * np.bincount(run.edge_lane, odds, lanes)
+        self.boosts[nodes + 1, :lanes] = density * _BASELINE_SHARES
 
     def matrices(self, totals: np.ndarray) -> Iterator[np.ndarray]:
         """Each lane's information, laid out from its distinct entries."""
-        (moment, cross_start, pair_start), run = self.entries, self.run
+        (_, columns, cross_start, pair_start, _, starts), run = self.entries, self.run
         free, group = run.free_parts.shape[1], run.frame.modifiers.shape[1]
-        crosses, pairs = pair_start - cross_start, len(moment) - pair_start
+        crosses, pairs = pair_start - cross_start, columns.shape[1] - pair_start
         parent, column = np.divmod(np.arange(run.counts.max() * group), group)
         begin = cross_start + parent * crosses + parent * (parent + 1) // 2 * pairs
         cross = (begin + column * free)[:, None] + np.arange(free)
         pair = np.maximum.outer(begin, begin) + crosses + np.minimum.outer(parent, parent) * pairs
         places = np.block([[_triangle(free), cross.T], [cross, pair + _triangle(group)[np.ix_(column, column)]]])
-        for start, count in zip(self.starts, run.counts, strict=False):
+        for start, count in zip(starts, run.counts, strict=False):
             size = free + count * group
             yield totals[start:].take(places[:size, :size])
 
 
 def add_up(histories: Histories, curvature: Curvature) -> np.ndarray:
     """These people's share of the distinct entries."""
-    run, steps, (left, right) = curvature.run, histories.steps, curvature.fixed_parts
-    switched = np.where(steps.switches & ACTS, steps.target, run.frame.nodes).astype(np.int32)
-    people, weights = _sample(histories, switched, curvature)
-    lengths = np.diff(steps.offsets)[people]
-    ends = np.cumsum(np.append(0, lengths))
-    walked = np.arange(ends[-1]) + np.repeat(steps.offsets[people] - ends[:-1], lengths)
-    cuts = np.unique(np.append(np.searchsorted(ends, np.arange(0, ends[-1], _STEPS_AT_ONCE)), len(people)))
-    expected = aligned_zeros(
-        run.width // LANES, np.diff(ends[cuts]).max(initial=0) | 1, LANES
-    )  # Odd, against aliasing.
+    run, steps, entries = curvature.run, histories.steps, curvature.entries
+    rarity = (np.square(histories.fixed) * curvature.by_square).max(axis=1, initial=1)  # Large for a rare level.
+    chance = curvature.alone * rarity
+    if curvature.alone < 1:
+        by_step = curvature.by_parent.astype(np.float32).take(steps.target, mode="clip") * (steps.switches >= ACTS)
+        chance += np.add.reduceat(np.append(by_step, np.float32(0)), steps.offsets[:-1])
+    people = np.flatnonzero(histories.draws[1] < chance)
+    filled = aligned_zeros(run.width)
+    filled[:] = np.random.default_rng(histories.draws[1, :1].view(np.uint64)).random(run.width, np.float32)
+    sampling = Sampling(np.maximum(1 / chance, 1), rarity, curvature.boosts, curvature.floor, filled)
 
-    moments, deepest = curvature.by_cell.shape[1], run.counts.max() + 1
-    scratch = np.zeros(deepest * moments), np.zeros(moments), np.zeros(len(left)), np.zeros(deepest, np.int64)
-    totals = np.zeros(curvature.starts[-1])
-    for start, stop in pairwise(cuts):
-        some, theirs = people[start:stop], walked[ends[start] : ends[stop]]
-        rows, moving, fixed = steps.cell[theirs].astype(np.int64), curvature.by_cell, histories.fixed[some]
-        if run.has_extra:
-            rows, kinds = pd.factorize(rows + len(moving) * steps.level[theirs].astype(np.int64))
-            moving = moving[kinds % len(moving)] * curvature.by_level[kinds // len(moving)]
-        run.expect(histories, some, curvature.spread, expected)
-        chunk = Chunk(
-            (ends[start : stop + 1] - ends[start]).astype(np.uint64),
-            switched[theirs].view(np.uint32),
-            expected,
-            rows,
-            moving,
-            fixed.take(left, axis=1) * fixed.take(right, axis=1),
-            weights[start:stop],
-        )
-        add_information(chunk, curvature.entries, curvature.place_of, curvature.starts[:-1], scratch, totals)
+    totals, nodes = np.zeros(entries.starts[-1]), np.zeros((2, run.frame.nodes + 1), np.int64)
+    scratch = np.zeros(entries.parts.shape[1]), np.zeros(entries.columns.shape[1]), nodes[0].view(np.uint64), nodes[1]
+    for points in run.sample(histories, people, curvature.spread, sampling):
+        add_information(steps, histories.fixed, run.frame.moving, run.lanes.extra, points, entries, scratch, totals)
     return totals
 
 
-def _sample(histories: Histories, switched: np.ndarray, curvature: Curvature) -> tuple[np.ndarray, np.ndarray]:
-    """The people drawn for any lane, and their weight in each. Each parent that they have adds to their chance."""
-    draw, chances = histories.draws[1].astype(np.float32), curvature.chances.astype(np.float32)
-    alone = (np.square(histories.fixed) * curvature.by_square).max(axis=1)  # A rare level makes it large.
-    if curvature.by_square[0] >= 1:
-        return np.arange(len(draw)), np.ones((len(draw), chances.shape[1]), np.float32)
-    counted, shape = (chances.max(axis=1)[switched] > 0).astype(np.float32), (len(draw), len(chances))
-    held = csr_array((counted, switched, histories.steps.offsets), shape, copy=True)
-    held.eliminate_zeros()
-    people = np.flatnonzero(draw < alone + held @ chances.max(axis=1))
-    chance = np.minimum(alone[people, None].astype(np.float32) + held[people] @ chances, 1.0)
-    return people, np.ascontiguousarray((draw[people, None] < chance) / chance)
+def _entries(run: Run) -> Entries:
+    free, group = run.free_parts.shape[1], run.frame.modifiers.shape[1]
+    cross = np.indices((group, free)).reshape(2, -1) + np.array([[free], [0]])
+    runs = [_filled(np.array(pairs)) for pairs in (np.tril_indices(free), cross, np.add(np.tril_indices(group), free))]
+    owns, crosses, pairs = (each.shape[1] for each in runs)
+    place_of, firsts = np.full((len(run.members), run.frame.nodes), -1, np.int16), np.cumsum(run.counts) - run.counts
+    place_of[run.edge_lane, run.edge_parent] = np.arange(len(run.edge_lane)) - firsts[run.edge_lane]
+    starts = np.cumsum([0, *(owns + run.counts * crosses + run.counts * (run.counts + 1) // 2 * pairs)])
+    parts = np.hstack([run.free_parts, run.frame.modifiers]).astype(np.uint32, order="C")
+    return Entries(parts, np.hstack(runs).astype(np.uint32, order="C"), owns, owns + crosses, place_of, starts)
 
 
 def _filled(columns: np.ndarray) -> np.ndarray:

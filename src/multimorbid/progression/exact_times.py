@@ -1,6 +1,6 @@
 """The likelihood of changes seen at their exact times: a Poisson regression for each transition."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -14,7 +14,7 @@ from multimorbid.progression.collapse import collapsed
 from multimorbid.progression.curvature import Curvature, add_up
 from multimorbid.progression.frame import Frame
 from multimorbid.progression.histories import Histories, histories_of
-from multimorbid.progression.lanes import MOST_LANES, Run, Spread
+from multimorbid.progression.lanes import MOST_LANES, Run, Spread, lane_order
 from multimorbid.progression.structure import Structure
 from multimorbid.progression.tally import Tally, tally
 
@@ -53,8 +53,7 @@ class ExactTimes:
             return None
         parts = self.parts[: int(np.ceil(len(self.parts) * _ROUGH_PEOPLE / everybody))]
         share = len(parts) / len(self.parts)
-        smaller = self.tally._replace(holders=self.tally.holders * share, squares=self.tally.squares * share)
-        return replace(self, parts=parts, tally=smaller)
+        return replace(self, parts=parts, tally=Tally._make(total * share for total in self.tally))
 
     @cached_property
     def collapsed(self) -> Histories | None:
@@ -67,6 +66,7 @@ class PoissonRates:
     def __init__(self, likelihood: ExactTimes, structure: Structure) -> None:
         self.structure, self._likelihood = structure, likelihood
         self.blocks = np.arange(len(structure.transitions) + 1)
+        self._order = lane_order(structure, likelihood.frame.nodes)
         self._everything = self._lay_out(self.blocks[:-1])
 
     def score(self, coefficients: np.ndarray, wanted: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
@@ -76,13 +76,14 @@ class PoissonRates:
             return _score(few, spread, *sizes)
         return sum_over_shards(_score, self._likelihood.parts, spread, *sizes, label="Gradient")
 
-    def information(self, coefficients: np.ndarray, wanted: Sequence[int]) -> Iterator[np.ndarray]:
-        few = self._likelihood.collapsed
-        for run in self._lay_out(np.array(wanted)):
-            curvature = Curvature(run, coefficients, None if few else self._likelihood.tally)
+    def information(self, coefficients: np.ndarray, wanted: Sequence[int]) -> list[np.ndarray]:
+        few, matrices = self._likelihood.collapsed, dict[int, np.ndarray]()
+        for run in self._everything if len(wanted) == len(self._order) else self._lay_out(np.array(wanted)):
+            curvature = Curvature(run, self.structure, coefficients, None if few else self._likelihood.tally)
             parts = self._likelihood.parts
             totals = add_up(few, curvature) if few else sum_over_shards(add_up, parts, curvature, label="Curvature")
-            yield from curvature.matrices(totals)
+            matrices |= zip(run.members.tolist(), curvature.matrices(totals), strict=True)
+        return [matrices[index] for index in wanted]
 
     def group_scores(self, coefficients: np.ndarray, groups: int) -> np.ndarray:
         spread = [(run, run.spread(coefficients)) for run in self._everything]
@@ -94,6 +95,7 @@ class PoissonRates:
         return self._lay_out(np.array(wanted)) if narrower else self._everything
 
     def _lay_out(self, members: np.ndarray) -> list[Run]:
+        members = self._order[np.isin(self._order, members)]
         runs = np.split(members, np.arange(MOST_LANES, len(members), MOST_LANES))
         return [Run(self._likelihood.frame, self.structure, run) for run in runs]
 

@@ -63,6 +63,16 @@ def histories_of(shard: Shard, frame: Frame, lag: float, contacts: bool, seed: i
     return Histories(steps, frame.fixed(shard), frame.sexes(shard), draws)
 
 
+@kernel(inline=True)
+def toggle(members: np.ndarray, size: int, member: Any) -> int:
+    """Add `member` to the first `size` of `members`, or take it out if it is there. Return the new size."""
+    place = 0
+    while place < size and members[place] != member:
+        place += 1
+    members[place] = member if place == size else members[size - 1]
+    return size + 1 if place == size else size - 1
+
+
 @kernel()
 def _insert(times: np.ndarray, codes: np.ndarray, size: int, time: float, code: Any) -> int:
     """Keep the changes in order of time. At one time, all that a person has changes before anything acts."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from multimorbid.compute import kernel
 from multimorbid.progression.frame import Frame
-from multimorbid.progression.histories import ACTS, HAS, Histories, Steps
+from multimorbid.progression.histories import ACTS, HAS, Histories, Steps, toggle
 
 
 class Tally(NamedTuple):
@@ -22,6 +22,7 @@ class Tally(NamedTuple):
     """For each node, the people in whom it ever acts, and last everybody."""
     squares: np.ndarray
     """Of each fixed part of the design, summed over people."""
+    steps: int
 
     def prevalence(self) -> np.ndarray:
         return (self.years_with[:-1] / self.years_with[-1]).clip(1e-6, 1 - 1e-6)
@@ -35,7 +36,8 @@ def tally(histories: Histories, frame: Frame) -> Tally:
     nodes = frame.nodes
     shape = 2 * nodes + 1, nodes + 1
     counts = np.zeros(shape, np.int32), np.zeros(shape, np.int32), np.zeros(shape, np.float32)
-    found = Tally(*counts, np.zeros(nodes + 1), np.zeros(nodes + 1, np.int64), np.square(histories.fixed).sum(axis=0))
+    sizes = np.square(histories.fixed).sum(axis=0), len(histories.steps.cell)
+    found = Tally(*counts, np.zeros(nodes + 1), np.zeros(nodes + 1, np.int64), *sizes)
     ages = frame.grid.middles()["age"].to_numpy(copy=True)
     scratch = np.full(shape, -1, np.int32), np.full((3, nodes + 1), -1, np.int64)
     _tally(histories.steps, histories.sex, np.append(frame.only, np.int8(0)), ages, scratch, found)
@@ -45,7 +47,7 @@ def tally(histories: Histories, frame: Frame) -> Tally:
 @kernel()
 def _tally(steps: Steps, sex: np.ndarray, only: np.ndarray, ages: np.ndarray, scratch: tuple, found: Tally) -> None:
     offsets, exposure, count, cells, targets, switches, _ = steps
-    events, people, total_age, years_with, holders, _ = found
+    events, people, total_age, years_with, holders, _, _ = found
     counted, marks = scratch
     has, held, acting = marks[0], marks[1], marks[2]
     nodes = len(only) - 1
@@ -73,12 +75,4 @@ def _tally(steps: Steps, sex: np.ndarray, only: np.ndarray, ages: np.ndarray, sc
             if switches[step] & ACTS:
                 holders[node] += held[node] != person
                 held[node] = person
-                place = 1
-                while place < size and acting[place] != node:
-                    place += 1
-                if place == size:
-                    acting[place] = node
-                    size += 1
-                else:
-                    size -= 1
-                    acting[place] = acting[size]
+                size = toggle(acting, size, node)
