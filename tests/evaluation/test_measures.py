@@ -6,16 +6,25 @@ from hypothesis import strategies as st
 from scipy.special import expit, logit
 from sklearn.metrics import brier_score_loss, roc_auc_score
 
-from multimorbid.evaluation.measures import Sample, auc_by_group, brier, calibration_bins, calibration_slope
+from multimorbid.evaluation.measures import (
+    Sample,
+    auc_by_group,
+    brier,
+    calibration_bins,
+    calibration_slope,
+    rising,
+    spread,
+)
 
 
 def sample_of(seed, size=60, digits=1):
     rng = np.random.default_rng(seed)
-    risk = np.sort(rng.uniform(0.06, 0.94, size).round(digits))
-    return Sample(risk, rng.random(size) < expit(0.7 * logit(risk)), rng.uniform(1, 3, size))
+    risk = rng.uniform(0.06, 0.94, size).round(digits)
+    case, weight = rng.random(size) < expit(0.7 * logit(risk)), rng.uniform(1, 3, size) * (rng.random(size) < 0.9)
+    return Sample(risk, case, weight, np.sort(rng.integers(0, size // 3, size)), np.argsort(risk))
 
 
-def literal_auc(risk, case, weight):
+def literal_auc(risk, case, weight, *_):
     pairs = np.outer(weight[case], weight[~case])
     return (pairs * (np.sign(np.subtract.outer(risk[case], risk[~case])) + 1) / 2).sum() / pairs.sum()
 
@@ -24,8 +33,24 @@ def literal_auc(risk, case, weight):
 def test_auc_counts_pairs_within_groups(seed, groups):
     sample, group = sample_of(seed), np.random.default_rng(seed).integers(0, groups, 60)
     for place, auc in enumerate(auc_by_group(sample, group, groups)[0]):
-        some = Sample(*(values[group == place] for values in sample))
+        some = Sample(*(values[((group == place) | (place == groups)) & (sample.weight > 0)] for values in sample))
         assert auc == pytest.approx(literal_auc(*some)) if len(set(some.case)) == 2 else np.isnan(auc)
+
+
+@given(st.integers(0, 10_000), st.integers(1, 5))
+def test_influence_is_added_within_people_who_count_once(seed, groups):
+    sample, rng = sample_of(seed), np.random.default_rng(seed)
+    group, influence = rng.integers(0, groups, 60), rng.normal(size=60)
+    for place, (variance, controls, cases) in enumerate(zip(*spread(sample, influence, group, groups), strict=True)):
+        rows = (group == place) & (sample.weight > 0)
+        assert variance == pytest.approx(sum(influence[rows & (sample.person == one)].sum() ** 2 for one in range(20)))
+        assert [controls, cases] == [len(set(sample.person[rows & (sample.case == case)])) for case in (False, True)]
+
+
+@given(st.lists(st.floats(0, 1, width=32) | st.just(-0.0), min_size=1))
+def test_risks_sort_by_their_bits(risks):
+    risk = np.array(risks, np.float32)
+    assert rising(risk).tolist() == np.argsort(risk, kind="stable").tolist()
 
 
 def test_measures_match_other_libraries():
@@ -33,8 +58,8 @@ def test_measures_match_other_libraries():
     auc = auc_by_group(sample, np.zeros(2000, int), 1)[0][0]
     assert auc == pytest.approx(roc_auc_score(sample.case, sample.risk, sample_weight=sample.weight))
     assert brier(sample)[0] == pytest.approx(brier_score_loss(sample.case, sample.risk, sample_weight=sample.weight))
-    design = sm.add_constant(logit(sample.risk))
-    fit = sm.GLM(sample.case, design, sm.families.Binomial(), var_weights=sample.weight).fit(cov_type="HC0")
+    risk, case, weight = (values[sample.weight > 0] for values in sample[:3])
+    fit = sm.GLM(case, sm.add_constant(logit(risk)), sm.families.Binomial(), var_weights=weight).fit(cov_type="HC0")
     slope, influence, _ = calibration_slope(sample)
     assert slope == pytest.approx(fit.params[1], abs=1e-6)
     assert np.linalg.norm(influence) == pytest.approx(fit.bse[1], rel=1e-3)
@@ -44,8 +69,8 @@ def test_measures_match_other_libraries():
 def test_influence_is_the_derivative_by_log_weight(row):
     sample, everyone = sample_of(1), np.zeros(60, int)
     nudged = sample._replace(weight=sample.weight * (1 + 1e-6 * (np.arange(60) == row)))
-    (auc,), _, influence = auc_by_group(sample, everyone, 1)
-    assert influence[row] == pytest.approx((literal_auc(*nudged) - auc) / 1e-6, abs=1e-6)
+    (auc, _), _, influence = auc_by_group(sample, everyone, 1)
+    assert influence[:, row] == pytest.approx([(literal_auc(*nudged) - auc) / 1e-6] * 2, abs=1e-6)
     assert brier(sample)[1][row] == pytest.approx((brier(nudged)[0] - brier(sample)[0]) / 1e-6, abs=1e-6)
 
 
@@ -58,6 +83,7 @@ def test_one_risk_for_everyone_has_no_slope_and_one_bin():
 @given(st.integers(0, 10_000), st.integers(0, 3))
 def test_bins_are_never_empty_and_keep_ties_together(seed, digits):
     sample = sample_of(seed, 800, digits)
-    bins = calibration_bins(sample)
+    rows = sample.order[sample.weight[sample.order] > 0]
+    bins = calibration_bins(sample)[rows]
     assert np.bincount(bins).all()
-    assert not np.diff(bins)[np.diff(sample.risk) == 0].any()
+    assert not np.diff(bins)[np.diff(sample.risk[rows]) == 0].any()

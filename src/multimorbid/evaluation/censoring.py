@@ -39,9 +39,10 @@ class Weights:
         status, onset = self.landmarks.status[step, outcome], self.landmarks.onset
         if onset is None:
             return self.of_rows(step, status != UNKNOWN)
-        weight = np.where(status == 0, self._to_horizon[step], 0.0)
-        cases = np.flatnonzero((status == 1) & (self._to_horizon[step] > 0))
-        weight[cases] = 1 / self._observed(self.band[cases], onset[outcome, cases])
+        weight, cases = self._to_horizon[step] * (status == 0), (status == 1) & (self._to_horizon[step] > 0)
+        weight += cases  # Nobody is lost before time 0, which is the onset of those who have it.
+        later = np.flatnonzero(cases & (onset[outcome] > 0))
+        weight[later] = 1 / self._observed(self.band[later], onset[outcome, later])
         return weight
 
     def of_rows(self, step: int, known: np.ndarray) -> np.ndarray:

@@ -19,60 +19,122 @@ _MOST_BINS = 10
 
 
 class Sample(NamedTuple):
-    """Predictions and outcomes, in order of `risk`."""
+    """Predictions and outcomes, in order of person. A row of weight 0 takes no part."""
 
     risk: np.ndarray
     case: np.ndarray
     weight: np.ndarray
+    person: np.ndarray
+    order: np.ndarray
+    """The rows by rising risk."""
+
+
+class Spread(NamedTuple):
+    """For each group: the variance of its estimate, and the people among its controls and among its cases."""
+
+    variance: np.ndarray
+    controls: np.ndarray
+    cases: np.ndarray
+
+    @property
+    def fewer(self) -> np.ndarray:
+        return np.minimum(self.cases, self.controls)
+
+
+def rising(risk: np.ndarray) -> np.ndarray:
+    """The order of float32 risks. Their bits sort as they do, and a plain sort is much faster than an indirect one."""
+    keys = np.empty((len(risk), 2), "<u4")
+    keys[:, 0], keys[:, 1] = np.arange(len(risk), dtype=np.uint32), np.abs(risk).view(np.uint32)
+    keys.view("<u8").sort(axis=0)
+    return keys[:, 0].copy()
+
+
+def spread(sample: Sample, influence: np.ndarray, group: np.ndarray, groups: int) -> Spread:
+    variance, people = np.zeros(groups), np.zeros((2, groups), np.int64)
+    _spread(sample, influence, group, np.full((3, groups), -1), np.zeros(groups), variance, people)
+    return Spread(variance, *people)
+
+
+@kernel()
+def _spread(
+    sample: Sample,
+    influence: np.ndarray,
+    group: np.ndarray,
+    latest: np.ndarray,
+    summed: np.ndarray,
+    variance: np.ndarray,
+    people: np.ndarray,
+) -> None:
+    """`latest` is each group's last control, case and person, and `summed` that person's influence so far."""
+    _, case, weight, person, _ = sample
+    for row in range(len(group)):
+        if weight[row] > 0:
+            own, outcome = group[row], np.uint8(case[row])
+            before = summed[own] * (latest[2, own] == person[row])
+            summed[own] = before + influence[row]
+            variance[own] += influence[row] * (before + summed[own])
+            people[outcome, own] += latest[outcome, own] != person[row]
+            latest[outcome, own] = latest[2, own] = person[row]
 
 
 def auc_by_group(sample: Sample, group: np.ndarray, groups: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each group's AUC (NaN without both cases and controls), its weight of cases, and the rows' influence."""
-    return _auc_by_group(sample.risk, sample.case, sample.weight, group, groups)
+    """The AUC (NaN without both cases and controls) and the weight of cases, in each group and last in everybody.
+
+    Also 2 × rows: each one's influence on the AUC of its group, and on everybody's.
+    """
+    totals, aucs, influence = np.zeros((groups + 1, 2)), np.zeros(groups + 1), np.empty((2, len(group)))
+    _auc_by_group(sample, group, totals, aucs, np.zeros((groups + 1, 2, 2)), influence)
+    return aucs, totals[:, 1], influence
 
 
 @kernel()
 def _auc_by_group(
-    risk: np.ndarray, case: np.ndarray, weight: np.ndarray, group: np.ndarray, groups: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    rows = len(risk)
-    cases, controls, auc = np.zeros(groups), np.zeros(groups), np.zeros(groups)
-    below = np.zeros(rows)  # The other outcome's weight at lower risks, with ties counted half.
-    first = 0
-    while first < rows:
-        last = first + 1
-        while last < rows and risk[last] == risk[first]:
-            last += 1
-        for half in range(2):
-            for row in range(first, last):
-                if case[row]:
-                    cases[group[row]] += weight[row] / 2
-                else:
-                    controls[group[row]] += weight[row] / 2
-            if half == 0:
-                for row in range(first, last):
-                    below[row] = controls[group[row]] if case[row] else cases[group[row]]
-        first = last
-    for row in range(rows):
-        if case[row]:
-            auc[group[row]] += weight[row] * below[row]
-    for g in range(groups):
-        auc[g] /= cases[g] * controls[g]
-    for row in range(rows):
-        g = group[row]
-        if cases[g] * controls[g] == 0:
-            below[row] = 0
-        elif case[row]:
-            below[row] = weight[row] * (below[row] / controls[g] - auc[g]) / cases[g]
+    sample: Sample, group: np.ndarray, totals: np.ndarray, aucs: np.ndarray, lines: np.ndarray, below: np.ndarray
+) -> None:
+    """`below` first holds the other outcome's weight at lower risks, with ties counted half."""
+    risk, case, weight, _, order = sample
+    everybody, first = np.uint64(len(aucs) - 1), np.uint64(0)
+    for last in range(np.uint64(1), np.uint64(len(order) + 1)):
+        row = order[first]
+        if last < len(order) and risk[order[last]] == risk[row]:
+            continue
+        if last - first == 1:
+            own, outcome, other = group[row], np.uint8(case[row]), np.uint8(not case[row])
+            below[0, row], below[1, row] = totals[own, other], totals[everybody, other]
+            totals[own, outcome] += weight[row]
+            totals[everybody, outcome] += weight[row]
         else:
-            below[row] = weight[row] * (1 - below[row] / cases[g] - auc[g]) / controls[g]
-    return auc, cases, below
+            for half in range(2):
+                for row in order[first:last]:
+                    totals[group[row], np.uint8(case[row])] += weight[row] / 2
+                    totals[everybody, np.uint8(case[row])] += weight[row] / 2
+                for row in order[first : first if half else last]:
+                    other = np.uint8(not case[row])
+                    below[0, row], below[1, row] = totals[group[row], other], totals[everybody, other]
+        first = np.uint64(last)
+    for row in range(len(group)):
+        if case[row]:
+            aucs[group[row]] += weight[row] * below[0, row]
+            aucs[everybody] += weight[row] * below[1, row]
+    for own in range(len(aucs)):
+        controls, cases = totals[own, 0], totals[own, 1]
+        aucs[own] /= cases * controls
+        if cases * controls > 0:
+            lines[own, 0, 0], lines[own, 0, 1] = (1 - aucs[own]) / controls, -1 / (cases * controls)
+            lines[own, 1, 0], lines[own, 1, 1] = -aucs[own] / cases, 1 / (cases * controls)
+    for row in range(len(group)):
+        own, outcome = group[row], np.uint8(case[row])
+        below[0, row] = weight[row] * (lines[own, outcome, 0] + lines[own, outcome, 1] * below[0, row])
+        below[1, row] = weight[row] * (lines[everybody, outcome, 0] + lines[everybody, outcome, 1] * below[1, row])
 
 
 def brier(sample: Sample) -> tuple[float, np.ndarray]:
-    share, loss = sample.weight / sample.weight.sum(), (sample.case - sample.risk) ** 2
-    score = float(share @ loss)
-    return score, share * (loss - score)
+    loss, total = np.square(np.subtract(sample.risk, sample.case, dtype=float)), sample.weight.sum()
+    score = float(sample.weight @ loss / total)
+    loss -= score
+    loss *= sample.weight
+    loss /= total
+    return score, loss
 
 
 def calibration_slope(sample: Sample) -> tuple[float, np.ndarray, float]:
@@ -80,27 +142,48 @@ def calibration_slope(sample: Sample) -> tuple[float, np.ndarray, float]:
 
     The slope is NaN where predictions do not vary or separate the outcomes.
     """
-    odds = logit(np.clip(sample.risk, _SMALLEST_RISK, 1 - _SMALLEST_RISK))
-    centre = odds[sample.case].mean()
-    design = np.stack([np.ones(len(odds)), odds - centre])
-    line = np.array([centre, 1.0])
-    for _ in range(_NEWTON_STEPS if np.ptp(odds) > 1e-6 else 0):
-        fitted = 1 / (1 + np.exp(np.minimum(-line @ design, 500)))
-        residual = sample.weight * (sample.case - fitted)
-        inverse = np.linalg.pinv((design * (sample.weight * fitted * (1 - fitted))) @ design.T, hermitian=True)
-        step = inverse @ (design @ residual)
+    risk, counted = np.clip(sample.risk, _SMALLEST_RISK, 1 - _SMALLEST_RISK), sample.weight > 0
+    odds = np.log(risk / (1 - risk))
+    centre = odds[sample.case & counted].mean()
+    odds -= centre
+    odds *= counted
+    line, residual = np.array([centre, 1.0]), np.empty(len(odds))
+    for _ in range(_NEWTON_STEPS if np.ptp(odds) > 1e-5 else 0):
+        level, slope = line.tolist()
+        against = np.exp(np.minimum(-level - slope * odds, 80))
+        pull, tilt, weight, cross, square = _logistic_sums(sample, odds, against, residual)
+        middle = cross / weight if weight else 0.0
+        if (information := square - middle * cross) <= 1e-12 * weight:
+            break
+        turn = (tilt - middle * pull) / information
+        step = np.array([pull / weight - middle * turn, turn])
         line += step / max(1.0, 2 * np.abs(step).max())
-        if np.abs(step).max() < 1e-4 and inverse[1, 1] > 0:
-            return float(line[1]), (inverse[1] @ design) * residual, float(1 / inverse[1, 1])
+        if np.abs(step).max() < 1e-4:
+            return float(line[1]), residual * ((odds - middle) / information), information
     return np.nan, np.zeros(len(odds)), 0.0
+
+
+@kernel(vectorise=True)
+def _logistic_sums(sample: Sample, odds: np.ndarray, against: np.ndarray, residual: np.ndarray) -> tuple[float, ...]:
+    """The gradient and the information of a line in `odds`, given the fitted odds against being a case."""
+    pull = tilt = weight = cross = square = 0.0
+    for row in range(len(odds)):
+        fitted, x = 1 / (1 + np.float64(against[row])), np.float64(odds[row])
+        residual[row] = left = sample.weight[row] * (sample.case[row] - fitted)
+        variance = sample.weight[row] * fitted * (1 - fitted)
+        pull, tilt = pull + left, tilt + left * x
+        weight, cross, square = weight + variance, cross + variance * x, square + variance * x * x
+    return pull, tilt, weight, cross, square
 
 
 def calibration_bins(sample: Sample) -> np.ndarray:
     """Each row's bin. Bins expect equal numbers of cases, which suits rare outcomes, and never part tied risks."""
-    expected = np.cumsum(sample.weight * sample.risk)
-    bins = int(np.clip(min(sample.case.sum(), (~sample.case).sum()) // _CASES_A_BIN, 1, _MOST_BINS))
-    edges = sample.risk[np.searchsorted(expected, expected[-1] * np.arange(1, bins) / bins)]
-    return np.searchsorted(np.unique(edges[edges > sample.risk[0]]), sample.risk, side="right")
+    counted = sample.weight > 0
+    cases, expected = np.count_nonzero(sample.case & counted), (sample.weight * sample.risk)[sample.order].cumsum()
+    bins = np.clip(min(cases, np.count_nonzero(counted) - cases) // _CASES_A_BIN, 1, _MOST_BINS)
+    edges = sample.risk[sample.order[np.searchsorted(expected, expected[-1] * np.arange(1, bins) / bins)]]
+    lowest = (sample.risk + ~counted).min()
+    return (sample.risk >= np.unique(edges[edges > lowest])[:, None]).sum(axis=0, dtype=np.uint8).astype(np.uint16)
 
 
 def margin(variance: np.ndarray | float, people: np.ndarray | int) -> np.ndarray:

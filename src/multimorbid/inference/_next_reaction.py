@@ -32,13 +32,15 @@ def run_trajectories(
     """Add to `totals`, fill `weights` and as much of `log` as fits, and return the number of events."""
     _, steps, columns = tilt.shape
     count, death = starts.shape[1], columns - 1
-    # Hazard ratios and the burden's factors are worked out when first needed, and kept.
+    # Hazard ratios and the burden's factors are worked out when first needed, and kept while they hold.
     ratios, have_ratios = np.empty((steps, len(column)), np.float32), np.zeros((steps, count), np.uint8)
     loads, have_loads = np.empty((count + 1, columns), np.float32), np.zeros(count + 1, np.uint8)
     at_start, open_at_start = np.empty((steps, columns), np.float32), np.empty(columns, np.float32)
     product, rate, left = np.empty(columns, np.float32), np.empty(columns, np.float32), np.empty(columns, np.float32)
     at_risk, fresh, state = np.empty(columns, np.float32), np.empty(columns, np.float32), np.empty(count, np.float32)
     pace, drawn, changed = np.empty(columns, np.float32), np.empty(columns, np.float32), np.empty(count, np.int64)
+    waits = np.empty(columns, np.float32)
+    wait_bits = waits.view(np.int32)
 
     def flip(parent: int, person: int, step: int) -> None:
         """Turn `parent` on or off in `state`, and its effects in `product`."""
@@ -64,8 +66,9 @@ def run_trajectories(
                 product[k] = rates[person, step, k]
             for parent in range(count):
                 state[parent] = 0
-                if person == start:
-                    have_ratios[step, parent] = 0
+            for modifier in range(effect.shape[1] if person == start > 0 else 0):
+                if modifiers[person, step, modifier] != modifiers[person - 1, step, modifier]:
+                    have_ratios[step] = 0
             for parent in range(count):
                 if starts[start, parent]:
                     flip(parent, person, step)
@@ -105,9 +108,9 @@ def run_trajectories(
                         withheld += value - tilted
                         due = np.int32(due | np.int32(left[k] < tilted * span))
                     wait, winner = span, -1
-                    for k in range(columns if due else 0):
-                        if left[k] < pace[k] * wait:
-                            wait, winner = max(left[k] / pace[k], np.float32(0)), k
+                    if due:
+                        winner = _earliest(left, pace, span, waits, wait_bits)
+                        wait = min(waits[winner], span)
 
                     hazard = float(withheld * wait)
                     kept = np.exp(-hazard)
@@ -146,6 +149,20 @@ def run_trajectories(
             weights[trajectory] = weight
             trajectory += 1
     return events
+
+
+@kernel(vectorise=True, inline=True)
+def _earliest(left: np.ndarray, pace: np.ndarray, span: float, waits: np.ndarray, bits: np.ndarray) -> int:
+    """The first to use up its threshold. Waits are compared by their `bits`, which sort alike and vectorise."""
+    for k in range(len(left)):
+        wait = left[k] / pace[k] if left[k] < pace[k] * span else np.float32(np.inf)
+        waits[k] = wait if wait > 0 else np.float32(0)
+    least, winner = bits[0], np.int32(len(left))
+    for k in range(len(left)):
+        least = min(least, bits[k])
+    for k in range(len(left)):
+        winner = min(winner, np.int32(k) if bits[k] == least else np.int32(len(left)))
+    return int(winner)
 
 
 @kernel()

@@ -16,7 +16,8 @@ from multimorbid.network import Network
 
 _POOL = 4_096
 _GROUPS, _ROUGH_SIZE = 8, 8
-_CHUNK_CELLS = 1_000_000
+_CHUNK_CELLS = 3_000_000
+_FEWEST_CHUNKS, _SMALLEST_CHUNK = 16, 32
 
 
 class Batch:
@@ -25,14 +26,18 @@ class Batch:
         used = {"sex"} if any(network.sex) else set()
         columns = {name: profiles[name] for name in sorted(used.union(network.design.variables)) if name in profiles}
         rows = pd.DataFrame(columns | {"": [row.tobytes().hex() for row in np.packbits(states, axis=1)]})
-        keys = pd.util.hash_pandas_object(rows, index=False).to_numpy()
-        # Identical rows are worked out once, and the rest in an order that is not that of the input.
-        _, distinct, self._twin = np.unique(keys, return_index=True, return_inverse=True)
-        self._keys, count = keys, len(network.conditions)
+        self._keys, self._kinds = (
+            pd.util.hash_pandas_object(table, index=False).to_numpy() for table in (rows, rows.assign(**{"": 0}))
+        )
+        # Identical rows are worked out once. Those with one profile go together, whatever the order of the input.
+        _, distinct, twin = np.unique(self._keys, return_index=True, return_inverse=True)
+        order, count = np.argsort(self._kinds[distinct], kind="stable"), len(network.conditions)
+        distinct, self._twin = distinct[order], np.argsort(order)[twin]
         self._independent = not (len(network.parent) or network.burden.any() or network.joint)
         self._exact = self._independent or count <= CHEAPLY_EXACT
         cells = (len(years) + int(years[-1])) * count * (128 if count <= CHEAPLY_EXACT else 8)
-        self._chunks = np.array_split(distinct, -(-len(distinct) // max(1, _CHUNK_CELLS // cells)))
+        size = min(max(1, _CHUNK_CELLS // cells), max(len(distinct) // _FEWEST_CHUNKS, _SMALLEST_CHUNK))
+        self._chunks = np.array_split(distinct, -(-len(distinct) // size))
 
     def risks(self, outcome: Literal["present", "ever"], size: int) -> np.ndarray:
         """Years × outcomes × people, from `size` trajectories a person where there are any."""
@@ -68,6 +73,8 @@ class Batch:
         return {name: np.concatenate([piece.pop(name) for piece in pieces])[self._twin] for name in list(pieces[0])}
 
     def _course(self, rows: np.ndarray) -> Course:
+        """Of each row or, where nothing acts on anything, of each distinct profile."""
+        rows = rows[np.unique(self._kinds[rows], return_index=True)[1]] if self._independent else rows
         profiles = {name: values[rows] for name, values in self._profiles.items()}
         if self._exact:
             return exact_course(self._network, profiles, len(rows), self._years)
@@ -78,7 +85,7 @@ class Batch:
     ) -> Marginals:
         states = self._states[rows]
         if self._independent:
-            return independent_marginals(network, course, states)
+            return independent_marginals(network, course, states, np.unique(self._kinds[rows], return_inverse=True)[1])
         if self._exact:
             process = JointProcess(network, course)
             return process.marginals(process.vectors(states[:, None], np.ones(1)), {}, ever)

@@ -123,20 +123,27 @@ class JointProcess:
             list(map_tasks(lambda share: advance(chains, barred, share, steps, backward, *tables), shares))
 
 
-def independent_marginals(network: Network, course: Course, states: np.ndarray) -> Marginals:
-    """The closed form for a network of any size in which nothing acts on anything, for people × conditions."""
+def independent_marginals(network: Network, course: Course, states: np.ndarray, profile: np.ndarray) -> Marginals:
+    """The closed form for a network of any size in which nothing acts on anything.
+
+    `states` is people × conditions, and `profile` gives each person's place in the course.
+    """
     count, blend = len(network.conditions), _BLENDS[course.baseline.shape[2]]
     rates = blend @ np.exp(course.baseline @ network.baseline.T) * course.possible[:, None, None]
     hazards = rates.clip(0, FASTEST_RATE) * course.widths[:, None, None] / len(blend)
-    present, never, ever, alive = states * 1.0, 1.0 - states, states * 1.0, np.ones((len(states), 1))
-    marked = []
+    # `present` and `ever` are for someone without a condition. Having it adds `head_start` to the first.
+    (present, ever), (never, head_start) = np.zeros((2, len(rates), count)), np.ones((2, len(rates), count))
+    alive, marked = np.ones((len(rates), 1)), []
     for first, last in pairwise([0, *course.marks]):
-        for hazard in hazards[:, first:last].reshape(len(states), -1, 2 * count + 1).swapaxes(0, 1):
+        for hazard in hazards[:, first:last].reshape(len(rates), -1, 2 * count + 1).swapaxes(0, 1):
             onset, remission, death = hazard[:, :count], hazard[:, count:-1], hazard[:, -1:]
             ever += alive * never * onset * mean_decay(onset + death)
             present += (onset - present * (onset + remission)) * mean_decay(onset + remission)
             never *= np.exp(-onset)
+            head_start *= np.exp(-onset - remission)
             alive *= np.exp(-death)
-        marked.append([np.hstack([present * alive, 1 - alive]), np.hstack([ever, 1 - alive])])
-    present, ever = np.transpose(marked, (1, 2, 0, 3))
-    return Marginals(present, ever, np.zeros(ever.shape))
+        chances = present * alive, ever, (present + head_start) * alive
+        marked.append([np.hstack([chance, 1 - alive]) for chance in chances])
+    present, ever, still = np.transpose(marked, (1, 2, 0, 3))[:, profile]
+    held = np.pad(states, [(0, 0), (0, 1)])[:, None]
+    return Marginals(np.where(held, still, present), np.where(held, 1.0, ever), np.zeros(ever.shape))

@@ -24,8 +24,8 @@ def sampled_marginals(
     tilt = no_tilt(course, len(wiring.columns))
     tilt[0, :, -1] = 0
     totals, _ = sample(network, wiring, course, states, thresholds, pools, tilt)
-    totals = Totals(totals.expected.cumsum(axis=2), totals.onsets.cumsum(axis=2), totals.present)
-    whole = Totals(*(total.sum(axis=1, keepdims=True) for total in totals))
+    totals = Totals(_running(np.add, totals.expected), _running(np.add, totals.onsets), totals.present)
+    whole = Totals(*(total.sum(axis=1, keepdims=True) for total in totals)) if groups > 1 else totals
     held = states[:, None, None]
     at_once = course.marks == 0
     lasting = _share_lasting(network, course, states, whole.present[..., -1:] / (groups * size))
@@ -43,6 +43,13 @@ def sampled_marginals(
     return Marginals(present[:, 0], ever[:, 0], error[:, 0])
 
 
+def _running(operation: np.ufunc, values: np.ndarray) -> np.ndarray:
+    """Accumulate over the marks, in place. NumPy's own is slow along so short an axis."""
+    for mark in range(1, values.shape[2]):
+        operation(values[:, :, mark - 1], values[:, :, mark], out=values[:, :, mark])
+    return values
+
+
 def _estimates(
     totals: Totals, size: int, held: np.ndarray, lasting: np.ndarray, at_once: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -51,7 +58,7 @@ def _estimates(
     # The hazard's sum is the steadier for a rare onset, and the count for one that is nearly sure.
     ever = expected / size
     ever += np.minimum(ever, 1) * (onsets / size - ever)
-    ever = np.maximum.accumulate(ever.clip(0, 1), axis=2)
+    ever = _running(np.maximum, ever.clip(0, 1))
     present = ever * (kept + _PRIOR_ONSETS * lasting) / (onsets + _PRIOR_ONSETS)
     death = np.minimum(totals.expected[..., -1:] / size, 1)
     present = np.where(held, np.where(at_once[:, None], np.float32(1), kept / size), present)
