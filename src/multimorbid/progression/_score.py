@@ -5,7 +5,7 @@ of residuals while it is on. Every inner loop runs along the transitions, here c
 Single precision is enough: what is summed over people is residuals, and only within one shard.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,6 +22,8 @@ class Rows(NamedTuple):
     place: np.ndarray
     """The running sum that each goes into, in slots × lanes."""
     fixed: np.ndarray
+    opens: np.ndarray
+    """Whether each is the first of its parent's rows for that sum. One more follows the last."""
 
 
 class Lanes(NamedTuple):
@@ -36,7 +38,7 @@ class Lanes(NamedTuple):
     allowed: np.ndarray
     rows: Rows
     slots: np.ndarray
-    """Cells × slots: the function of time that multiplies each running sum. The first of two or more is 1."""
+    """Cells × slots: the function of time that multiplies each running sum. The first is 1."""
     extra: np.ndarray
     """By level, what stands in for the last slot's function. Empty if there is no extra covariate."""
 
@@ -92,11 +94,12 @@ def walk(
     """
     offsets, exposure, count, cells, targets, switches, levels = steps
     lane_of, matters, starts_at_risk, allowed, rows, slot_values, extra = lanes
-    row_starts, row_place, row_fixed = rows
+    row_starts, row_place, row_fixed, opens = rows
     gradient, residual_by_cell, at_events = sums
     stands_for, rarity, boosts, floor, filled = sampling
     drawn_person, drawn_step, drawn_lane, drawn_weight = points
-    log_rate, at_risk, now, change, boost, unit, residuals, times, own, (has, acts), switched = scratch
+    log_rate, at_risk, now, boost, unit, residuals, times, own, marks, (kept_at, earlier) = scratch
+    has, acts, last_switch, touched = marks
     nodes, slots, width = len(lane_of) // 2, len(times), len(now)
     sum_size, drawing, drawn = slots * width, len(drawn_step) > 0, 0
     unit[width] = 1  # From `width - lane` on, it is 1 in that lane alone.
@@ -112,11 +115,10 @@ def walk(
         for place in range(0, sum_size, LANES):
             store(log_rate, place, every(0))
         blend(at_risk, 0, 0.0, starts_at_risk, sex[person] * width, 1.0, width)
-        for row in range(row_starts[nodes], row_starts[nodes + 1]):
-            add(log_rate, row_place[row], every(own[row_fixed[row]]) * load(by_row, row * LANES))
+        _act(rows, np.int64(nodes), np.int64(1), own, by_row, log_rate)
         # The running sums of residuals move on to a fresh place after a switch, which keeps their values at it.
-        switched[0, 0], switched[0, 1], switched[0, 2] = nodes, 1, 0
-        count_switched, latest, fresh, years, mark = 1, 0, sum_size, 0.0, person + 1
+        touched[0], acts[nodes], last_switch[nodes], kept_at[1], earlier[1] = nodes, 1, 1, 0, 0
+        touches, switch, latest, fresh, years, mark = 1, 1, 0, sum_size, 0.0, person + 1
 
         for step in range(first, stop):
             cell, node, following = np.uint32(cells[step]), targets[step], step + np.uint64(1)
@@ -129,11 +131,9 @@ def walk(
                     times[slot] = slot_values[cell, slot]
                 if len(extra):
                     times[slots - 1] = extra[levels[step]]
-                second, in_cell = every(times[1]), cell * width
                 for lane in range(0, width, LANES):
-                    rate = load(by_cell, in_cell + lane) + load(log_rate, lane)
-                    store(now, lane, rate + second * load(log_rate, width + lane))
-                for slot in range(2, slots):
+                    store(now, lane, load(by_cell, cell * width + lane) + load(log_rate, lane))
+                for slot in range(1, slots):
                     blend(now, 0, 1.0, log_rate, slot * width, times[slot], width)
 
                 if drawing:
@@ -159,17 +159,11 @@ def walk(
                         at_events[changed] += at_risk[changed] * count[step] * (np.float64(now[changed]) - 1)
                     for lane in range(0, width, LANES):
                         observed = every(count[step]) * load(unit, width - changed + lane)
-                        store(change, lane, load(at_risk, lane) * (observed + every(-years) * exp(load(now, lane))))
-                    for lane in range(0, width, LANES):
-                        residual = load(change, lane)
-                        add(residual_by_cell, in_cell + lane, residual)
-                        store(residuals, fresh + lane, load(residuals, latest + lane) + residual)
-                        store(
-                            residuals, fresh + width + lane, load(residuals, latest + width + lane) + second * residual
-                        )
-                    for slot in range(2, slots):
+                        store(now, lane, load(at_risk, lane) * (observed + every(-years) * exp(load(now, lane))))
+                    blend(residual_by_cell, cell * width, 1.0, now, 0, 1.0, width)
+                    for slot in range(slots):
                         for lane in range(0, width, LANES):
-                            place, residual = slot * width + lane, every(times[slot]) * load(change, lane)
+                            place, residual = slot * width + lane, every(times[slot]) * load(now, lane)
                             store(residuals, fresh + place, load(residuals, latest + place) + residual)
                     latest = fresh
                 years = 0.0
@@ -184,20 +178,38 @@ def walk(
                         lane = turned & -LANES
                         add(at_risk, lane, every(flip) * load(unit, width - turned + lane))
             if switches[step] & ACTS and row_starts[node] < row_starts[node + 1]:
-                acts[node] = 0 if acts[node] == mark else mark
-                sign = 1 if acts[node] else -1
-                switched[count_switched, 0], switched[count_switched, 1] = node, sign
-                switched[count_switched, 2], fresh = latest, latest + sum_size
-                count_switched += 1
-                factor = every(sign)
-                for row in range(row_starts[node], row_starts[node + 1]):
-                    add(log_rate, row_place[row], factor * every(own[row_fixed[row]]) * load(by_row, row * LANES))
+                acts[node], switch, fresh = 1 - acts[node], switch + 1, latest + sum_size
+                touched[touches], kept_at[switch], earlier[switch] = node, latest, last_switch[node]
+                touches += last_switch[node] == 0
+                last_switch[node], sign = switch, 2 * acts[node] - 1
+                _act(rows, np.int64(node), np.int64(sign), own, by_row, log_rate)
                 if drawing:
                     blend(boost, 0, 1.0, boosts, node * width, sign, width)
 
-        for switch in range(0 if drawing else count_switched):
-            parent, factor, then = np.uint64(switched[switch, 0]), every(switched[switch, 1]), switched[switch, 2]
-            for row in range(row_starts[parent], row_starts[parent + np.uint64(1)] if then < latest else np.uint32(0)):
-                since = load(residuals, latest + row_place[row]) - load(residuals, then + row_place[row])
-                add(gradient, row * LANES, factor * every(own[row_fixed[row]]) * since)
+        for touch in range(touches):
+            parent, while_on = np.uint32(touched[touch]), every(0)
+            then, before, is_on = kept_at[last_switch[parent]], earlier[last_switch[parent]], acts[parent]
+            for row in range(row_starts[parent], row_starts[parent + np.uint32(not drawing)]):
+                if opens[row]:
+                    place, switch, sign = row_place[row], before, 1 - 2 * is_on
+                    while_on = every(is_on) * load(residuals, latest + place)
+                    while_on = while_on + every(sign) * load(residuals, then + place)
+                    while switch:
+                        sign = -sign
+                        while_on = while_on + every(sign) * load(residuals, kept_at[np.uint64(switch)] + place)
+                        switch = earlier[np.uint64(switch)]
+                add(gradient, row * LANES, every(own[row_fixed[row]]) * while_on)
+            acts[parent] = last_switch[parent] = 0
     return len(people), drawn
+
+
+@kernel(inline=True)
+def _act(rows: Rows, node: Any, sign: Any, own: np.ndarray, by_row: np.ndarray, log_rate: np.ndarray) -> None:
+    """Add a parent's effects to the log rates, or take them away."""
+    starts, place, fixed, opens = rows
+    effect = every(0)
+    for row in range(starts[np.uint32(node)], starts[np.uint32(node + 1)]):
+        effect = effect + every(own[fixed[row]]) * load(by_row, row * LANES)
+        if opens[row + np.uint32(1)]:
+            add(log_rate, place[row], every(sign) * effect)
+            effect = every(0)

@@ -33,7 +33,7 @@ def aligned_zeros(*shape: int) -> np.ndarray:
 
 
 class _Vector(types.Type):
-    """`LANES` of float32. Two add, subtract or multiply lane by lane."""
+    """`LANES` of float32. Two add or multiply lane by lane."""
 
 
 _VECTOR = _Vector("lanes")
@@ -48,7 +48,6 @@ def _define(operation: Any, instruction: str) -> None:
 
 
 _define(operator.add, "fadd")
-_define(operator.sub, "fsub")
 _define(operator.mul, "fmul")
 
 

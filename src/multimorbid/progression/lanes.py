@@ -65,7 +65,6 @@ class Run:
         own_places, self.table_places = self.table_places[:, ~in_table], self.table_places[:, in_table]
 
         slots = np.union1d([0], np.append(frame.modifiers[1] * bool(len(edges)), self.free_parts[1, ~in_table]))
-        slots = np.resize(slots, max(len(slots), 2))
         rows, self.row_cells = self._rows(slots, self.free_parts[:, ~in_table])
         self.row_places = np.append(structure.edge_places[edges], own_places)
 
@@ -87,19 +86,20 @@ class Run:
 
     def _rows(self, slots: np.ndarray, own_parts: np.ndarray) -> tuple[Rows, np.ndarray]:
         """The rows, and the cell in them of each coefficient of the edges and then of the baselines."""
-        nodes = self.frame.nodes
+        nodes, size = self.frame.nodes, len(slots) * self.width
         parts, keys, cells = np.hstack([self.frame.modifiers, own_parts]), [], []
-        columns = len(parts[0])
+        columns, slot = len(parts[0]), np.argmax(parts[1, :, None] == slots, axis=1)
         for parent, lane, column in (
             (self.edge_parent[:, None], self.edge_lane[:, None], np.arange(columns - own_parts.shape[1])),
             (nodes, np.arange(len(self.members))[:, None], np.arange(columns - own_parts.shape[1], columns)),
         ):
-            keys.append(((parent * columns + column) * self.width + lane // LANES * LANES).ravel())
+            place = slot[column] * self.width + lane // LANES * LANES
+            keys.append(((parent * size + place) * columns + column).ravel())
             cells.append(np.repeat(lane % LANES, len(column)))
         rows, row_of = np.unique(np.concatenate(keys), return_inverse=True)
-        parent, column, lane = np.unravel_index(rows, (nodes + 1, columns, self.width))
-        slot = np.argmax(parts[1, :, None] == slots, axis=1)
-        tables = offsets_of(parent, nodes + 1), slot[column] * self.width + lane, parts[0, column]
+        parent, place, column = np.unravel_index(rows, (nodes + 1, size, columns))
+        opens = np.diff(rows // columns, prepend=-1, append=-1) != 0
+        tables = offsets_of(parent, nodes + 1), place, parts[0, column], opens
         return Rows(*(table.astype(np.uint32) for table in tables)), row_of * LANES + np.concatenate(cells)
 
     def spread(self, coefficients: np.ndarray) -> Spread:
@@ -131,12 +131,12 @@ class Run:
 
     def _walk(self, histories: Histories, people: np.ndarray, spread: Spread, *results: Any) -> tuple[int, int]:
         slots, longest = self.lanes.slots.shape[1], np.diff(histories.steps.offsets).max(initial=0) + 2
-        cuts = list(accumulate((slots, 1, 1, 1, 1, 3, longest * slots), initial=0))
+        cuts = list(accumulate((slots, 1, 1, 1, 3, longest * slots), initial=0))
         room = aligned_zeros(cuts[-1], self.width)
         vectors = (room[start:stop].ravel() for start, stop in pairwise(cuts))
         numbers = (np.zeros(size, np.float32) for size in (slots, histories.fixed.shape[1]))
-        marks = tuple(np.zeros((2, self.frame.nodes + 2), np.int64))
-        scratch = *vectors, *numbers, marks, np.zeros((longest, 3), np.int64)
+        marks = (tuple(np.zeros(shape, np.int64)) for shape in ((4, self.frame.nodes + 2), (2, longest)))
+        scratch = *vectors, *numbers, *marks
         return walk(histories.steps, people, histories.fixed, histories.sex, self.lanes, *spread, scratch, *results)
 
 
