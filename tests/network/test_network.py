@@ -30,7 +30,9 @@ def test_draws_follow_the_saved_uncertainty():
     assert (draws[0].baseline[0] == network.baseline[0]).all()
 
 
-@pytest.mark.parametrize(("change", "message"), [({"format": 2}, "newer version"), ({"design": 3}, "damaged")])
+@pytest.mark.parametrize(
+    ("change", "message"), [({"format": 2}, "Install a newer multimorbid"), ({"design": 3}, "damaged")]
+)
 def test_a_newer_or_damaged_model_is_refused(change, message):
     with pytest.raises(InputError, match=message):
         Network.from_json(small_network().to_json() | change)

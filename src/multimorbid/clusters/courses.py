@@ -16,6 +16,9 @@ CHUNK = 512
 _LANES = 8
 _TINY = np.float32(1e-15)
 
+Owned = tuple[np.ndarray, np.ndarray, np.ndarray]
+"""The `offsets`, `column` and `age` of some people's onsets."""
+
 
 class Basis(NamedTuple):
     """B as the kernels read it. Condition `c` owns `cluster` and `weight` from `offsets[c]` up to `offsets[c + 1]`."""
@@ -74,31 +77,24 @@ def solve(onsets: Onsets, basis: Basis, updates: int = UPDATES) -> Iterator[Cour
     certain, pull = np.zeros((2, basis.rank, values.shape[1]), np.float32)
     ratio, row_of = np.empty(basis.bumps.shape[1], np.float32), np.full(basis.rank, -1)
     for first in range(0, onsets.people, CHUNK):
-        offsets = onsets.offsets[first : first + CHUNK + 1]
-        rows, cluster, spans = np.zeros_like(offsets), np.empty(most_rows, np.int64), np.empty((most_rows, 2), np.int64)
-        contested, people = np.empty(most_rows, np.bool_), (offsets, onsets.column, onsets.age)
-        _lay_out(*people, basis.offsets, basis.cluster, len(ratio), row_of, rows, cluster, spans, contested)
-        _update(*people, *basis[:5], rows, cluster, spans, contested, updates, row_of, certain, pull, ratio, values)
+        rows = np.zeros(min(CHUNK, onsets.people - first) + 1, np.int64)
+        courses = Courses(first, rows, np.empty(most_rows, np.int64), np.empty((most_rows, 2), np.int64), values)
+        contested, theirs = np.empty(most_rows, np.bool_), owned_by(courses, onsets)
+        _lay_out(theirs, basis, courses, row_of, contested)
+        _update(theirs, basis, courses, contested, updates, (row_of, certain, pull, ratio))
         row_of.fill(-1)
-        yield Courses(first, rows, cluster[: rows[-1]], spans[: rows[-1]], values[: rows[-1]])
+        yield Courses(first, rows, *(each[: rows[-1]] for each in courses[2:]))
+
+
+def owned_by(courses: Courses, onsets: Onsets) -> Owned:
+    return onsets.offsets[courses.first : courses.first + len(courses.offsets)], onsets.column, onsets.age
 
 
 @kernel()
-def _lay_out(
-    offsets: np.ndarray,
-    column: np.ndarray,
-    age: np.ndarray,
-    member_offsets: np.ndarray,
-    member: np.ndarray,
-    width: int,
-    row_of: np.ndarray,
-    rows: np.ndarray,
-    cluster: np.ndarray,
-    spans: np.ndarray,
-    contested: np.ndarray,
-) -> None:
+def _lay_out(onsets: Owned, basis: Basis, courses: Courses, row_of: np.ndarray, contested: np.ndarray) -> None:
     """Give each person their rows. A row is contested if it shares one of the person's onsets with another."""
-    used = 0
+    (offsets, column, age), (_, rows, cluster, spans, _) = onsets, courses
+    member_offsets, member, width, used = basis.offsets, basis.cluster, basis.bumps.shape[1], 0
     for person in range(len(offsets) - 1):
         for onset in range(offsets[person], offsets[person + 1]):
             low, high = member_offsets[column[onset]], member_offsets[column[onset] + 1]
@@ -114,30 +110,14 @@ def _lay_out(
 
 
 @kernel(vectorise=True)
-def _update(
-    offsets: np.ndarray,
-    column: np.ndarray,
-    age: np.ndarray,
-    member_offsets: np.ndarray,
-    member: np.ndarray,
-    weight: np.ndarray,
-    rarity: np.ndarray,
-    bumps: np.ndarray,
-    rows: np.ndarray,
-    cluster: np.ndarray,
-    spans: np.ndarray,
-    contested: np.ndarray,
-    updates: int,
-    row_of: np.ndarray,
-    certain: np.ndarray,
-    pull: np.ndarray,
-    ratio: np.ndarray,
-    values: np.ndarray,
-) -> None:
+def _update(onsets: Owned, basis: Basis, courses: Courses, contested: np.ndarray, updates: int, scratch: tuple) -> None:
     """A ← A ∘ (D / AB) Bᵀ. An onset that only one cluster can explain adds the same each time, so is added once.
 
     Indices are unsigned, since a check for negative ones would stop the loops over age from being vectorised.
     """
+    (offsets, column, age), (_, rows, cluster, spans, values) = onsets, courses
+    member_offsets, member, weight, rarity, bumps, _, _ = basis
+    row_of, certain, pull, ratio = scratch
     width = np.uint64(len(ratio))
     for person in range(len(offsets) - 1):
         for row in range(np.uint64(rows[person]), np.uint64(rows[person + 1])):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from multimorbid import progress
-from multimorbid.clusters.courses import LEAST_SHARE, UPDATES, Basis, basis_of, solve
+from multimorbid.clusters.courses import LEAST_SHARE, UPDATES, Basis, Courses, Owned, basis_of, owned_by, solve
 from multimorbid.clusters.onsets import Onsets, joined
 from multimorbid.compute import Part, kernel, map_shards, map_tasks, sum_over_shards
 
@@ -80,29 +80,16 @@ def pull_on_weights(onsets: Onsets, basis: Basis, updates: int = UPDATES) -> np.
     pull = np.zeros((len(basis.rarity), basis.rank))
     ratio, row_of = np.empty(basis.bumps.shape[1], np.float32), np.empty(basis.rank, np.int64)
     for courses in solve(onsets, basis, updates):
-        offsets = onsets.offsets[courses.first : courses.first + len(courses.offsets)]
-        _pull(offsets, onsets.column, onsets.age, *basis[:5], *courses[1:], row_of, ratio, pull)
+        _pull(owned_by(courses, onsets), basis, courses, row_of, ratio, pull)
     return pull.T
 
 
 @kernel(vectorise=True)
 def _pull(
-    offsets: np.ndarray,
-    column: np.ndarray,
-    age: np.ndarray,
-    member_offsets: np.ndarray,
-    member: np.ndarray,
-    weight: np.ndarray,
-    rarity: np.ndarray,
-    bumps: np.ndarray,
-    rows: np.ndarray,
-    cluster: np.ndarray,
-    spans: np.ndarray,
-    values: np.ndarray,
-    row_of: np.ndarray,
-    ratio: np.ndarray,
-    pull: np.ndarray,
+    onsets: Owned, basis: Basis, courses: Courses, row_of: np.ndarray, ratio: np.ndarray, pull: np.ndarray
 ) -> None:
+    (offsets, column, age), (_, rows, cluster, spans, values) = onsets, courses
+    member_offsets, member, weight, rarity, bumps, _, _ = basis
     width = np.uint64(len(ratio))
     for person in range(len(offsets) - 1):
         for row in range(np.uint64(rows[person]), np.uint64(rows[person + 1])):

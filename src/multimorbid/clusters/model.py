@@ -29,7 +29,7 @@ from multimorbid.clusters.tally import tally_shard
 from multimorbid.clusters.validation import score_stratum
 from multimorbid.cohort import Cohort
 from multimorbid.compute import map_shards, one_blas_thread, sum_over_shards
-from multimorbid.errors import InputError
+from multimorbid.errors import InputError, refuse_newer
 from multimorbid.settings.clusters import FactorSettings
 
 FORMAT = 1
@@ -171,8 +171,7 @@ class TemporalNMF(FactorSettings, BaseEstimator):
     @classmethod
     def from_dict(cls, content: Mapping[str, Any]) -> Self:
         try:
-            if content["format"] > FORMAT:
-                raise InputError("These clusters were saved by a newer multimorbid. Upgrade to open them.")
+            refuse_newer("This model of clusters", content["format"], FORMAT)
             model = cls(**content["settings"])
             model._adopt(content["by"], [Stratum.from_json(each) for each in content["strata"]], content["ranks"])
         except (KeyError, TypeError):

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 import pandas as pd
 
-from multimorbid.errors import InputError
+from multimorbid.errors import InputError, refuse_newer
 from multimorbid.network.design import Design
 from multimorbid.network.initial import InitialState
 
@@ -131,8 +131,7 @@ class Network:
     @classmethod
     def from_json(cls, content: Mapping[str, Any]) -> Self:
         try:
-            if content["format"] > FORMAT:
-                raise InputError("This model was saved by a newer version of multimorbid. Upgrade to open it.")
+            refuse_newer("This model", content["format"], FORMAT)
             return cls(**_decoded(content))
         except InputError:
             raise

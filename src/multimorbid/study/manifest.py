@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 import tomli_w
 
-from multimorbid.errors import InputError
+from multimorbid.errors import InputError, refuse_newer
 
 MANIFEST = "study.toml"
 FORMAT_VERSION = 1
@@ -50,7 +50,7 @@ def read_manifest(path: Path) -> dict[str, Record] | None:
         raise InputError(f"{path} cannot be read: {error}. Mend it, or run the study into a new folder.") from None
     if "format_version" not in document:
         return None
-    refuse_newer(document, path)
+    refuse_newer(path, document["format_version"], FORMAT_VERSION)
     stages = document.get("record", {})
     try:
         return {
@@ -59,15 +59,6 @@ def read_manifest(path: Path) -> dict[str, Record] | None:
         }
     except msgspec.ValidationError as error:
         raise InputError(f"{path} has a damaged record: {error}. Run the study into a new folder.") from None
-
-
-def refuse_newer(document: dict[str, Any], path: Path) -> None:
-    version = document.get("format_version", FORMAT_VERSION)
-    if not isinstance(version, int) or version > FORMAT_VERSION:
-        raise InputError(
-            f"{path} has study format {version}, and this multimorbid reads up to {FORMAT_VERSION}. "
-            "Install a newer multimorbid."
-        )
 
 
 def manifest_text(records: dict[str, Record]) -> str:
