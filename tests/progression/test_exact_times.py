@@ -11,9 +11,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import multimorbid as mm
-from multimorbid.progression import curvature, exact_times
+from multimorbid.progression import curvature, exact_times, lanes
 from multimorbid.progression._vectors import LANES, exp, load, store
+from multimorbid.progression.exact_times import ExactTimes
 from multimorbid.progression.problem import TooLittleData
+from multimorbid.progression.structure import Structure
 from multimorbid.simulation import planted_network, simulate_events
 from tests.progression.cohorts import cohort_of, intervals_of, problem_of, regressions, small_tables
 
@@ -144,19 +146,53 @@ def test_an_unpenalised_fit_matches_statsmodels():
     assert found["standard_error"].to_numpy() == pytest.approx(np.concatenate([fit.bse for fit in fits]), rel=0.05)
 
 
-def test_the_sampled_information_is_close_even_for_a_rare_level(monkeypatch):
+def information_of(problem, structure, coefficients):
+    return problem.exact.on(structure).information(coefficients, range(len(structure.transitions)))
+
+
+def test_the_sampled_information_is_close_even_for_a_rare_level_and_a_steep_rate(monkeypatch):
     events, people = small_tables(12_000)
     people = people.assign(site=np.where(people.index < 40, "rare", "usual"))
     problem = problem_of(cohort_of(events, people), covariates="age + bmi + site", modifiers="age")
     structure = every_edge(problem)
+    steep = problem.crude(structure)
+    steep[structure.edge_places[:, 1]] = steep[structure.free_places[:, 1]] = 1
 
-    def errors():
-        found = problem.exact.on(structure).information(problem.crude(structure), range(len(structure.transitions)))
+    def errors(most_exact):
+        monkeypatch.setattr(curvature, "_EXACT_POINTS", most_exact)
+        found = (each for at in (problem.crude(structure), steep) for each in information_of(problem, structure, at))
         return np.sqrt(np.concatenate([np.linalg.inv(information).diagonal() for information in found]))
 
-    exact = errors()
-    monkeypatch.setattr(curvature, "_EXACT_POINTS", 0)
-    assert 0 < np.abs(errors() / exact - 1).max() < 0.05
+    assert 0 < np.abs(errors(0) / errors(10**9) - 1).max() < 0.05
+
+
+def test_the_sampled_information_is_unbiased(monkeypatch):
+    cohort = cohort_of(*small_tables(3000))
+    problem = problem_of(cohort, covariates="age + bmi")
+    structure = every_edge(problem, "burden")
+    coefficients = problem.crude(structure) + np.random.default_rng(0).normal(0, 0.2, structure.size)
+    exact = np.concatenate(information_of(problem, structure, coefficients), axis=None)
+    for name, value in {"_EXACT_POINTS": 0, "_FEWEST_POINTS": 100, "_MOST_POINTS": 100}.items():
+        monkeypatch.setattr(curvature, name, value)
+    monkeypatch.setattr(lanes, "_POINTS_AT_ONCE", 50)
+    redrawn = (ExactTimes.of(cohort, problem.frame, 0.0, seed) for seed in range(60))
+    found = np.array(
+        [
+            np.concatenate(information_of(replace(problem, exact=each), structure, coefficients), axis=None)
+            for each in redrawn
+        ]
+    )
+    scores = (found.mean(axis=0) - exact) / found.std(axis=0) * np.sqrt(len(found))
+    assert np.abs(scores).max() < 4.5
+    assert 0.7 < scores.std() < 1.3
+
+
+def test_transitions_with_the_same_parents_share_a_block_of_lanes():
+    kind = np.random.default_rng(0).permutation(np.arange(3 * LANES) % 3)
+    structure = Structure(np.arange(len(kind)), [np.arange(4) + 3 * each for each in kind], 1, 1)
+    order = lanes.lane_order(structure, len(kind))
+    assert sorted(order) == list(range(len(kind)))
+    assert not np.ptp(kind[order].reshape(3, LANES), axis=1).any()
 
 
 def test_the_vector_exponential():

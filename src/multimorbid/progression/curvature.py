@@ -17,7 +17,7 @@ from multimorbid.progression.lanes import Run
 from multimorbid.progression.structure import Structure
 from multimorbid.progression.tally import Tally
 
-_EXACT_POINTS = 2_000_000
+_EXACT_POINTS = 500_000
 _POINTS_A_STEP = 0.25  # About what makes a pass cost as much as a gradient's.
 _FEWEST_POINTS, _MOST_POINTS = 800, 3_000  # For each parent of each transition.
 _BASELINE_SHARES = 3
