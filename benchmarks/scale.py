@@ -62,7 +62,7 @@ def categories():
 
 
 def threads():
-    cohort = mm.Cohort.from_records(mm.read(extract(260_000)))
+    cohort = mm.Cohort.from_records(mm.read(extract(NATIONAL)))
     clusters = mm.TemporalNMF(rank=34, by="none").fit(cohort)
     problem = Problem.of(cohort, ProgressionSettings())
     structure = candidates(problem, problem.crude(problem.edgeless)).structure

@@ -1,3 +1,3 @@
-from multimorbid.cli import main
+from multimorbid.cli import program
 
-main()
+program()

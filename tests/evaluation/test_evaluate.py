@@ -8,6 +8,7 @@ import multimorbid as mm
 from multimorbid.cli import main
 from multimorbid.inference import Predictor
 from multimorbid.network import written_network
+from multimorbid.progression.problem import Problem
 from tests.evaluation.cohorts import TRUTH, cohort_of, tables
 
 
@@ -35,13 +36,13 @@ def test_the_library_and_the_command_give_one_auc(study):
 
 
 def test_no_fit_sees_anyone_held_out(study, monkeypatch):
-    seen, fit = [], mm.FunctionalCTBN.fit
+    seen, prepare = [], Problem.of
 
-    def watched(self, cohort):
+    def watched(cohort, settings):
         seen.append(set(cohort.onsets()["person"]))
-        return fit(self, cohort)
+        return prepare(cohort, settings)
 
-    monkeypatch.setattr(mm.FunctionalCTBN, "fit", watched)
+    monkeypatch.setattr(Problem, "of", watched)
     mm.evaluate(study.cohort, years=2)
     held_out = set(study.cohort.split(0.25)[1].onsets()["person"])
     assert len(seen) == 2

@@ -1,5 +1,6 @@
 """The command line. It parses, calls the library and prints; it decides nothing."""
 
+import gc
 import logging
 import os
 import sys
@@ -8,6 +9,8 @@ from collections.abc import Sequence
 from multimorbid.cli.commands import app
 from multimorbid.errors import InputError
 from multimorbid.progress import console, log
+
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 class _ToConsole(logging.Handler):
@@ -33,6 +36,16 @@ def main(arguments: Sequence[str] | None = None) -> None:
         _stop("Error: out of memory. Lower --memory or --threads. Earlier results are whole.", 1)
     except KeyboardInterrupt:
         _stop("Stopped. Earlier results are whole; the same command resumes.", 130)
+
+
+def program() -> None:
+    """`main` as a whole process. Loading and unloading the libraries is much of a small study's time."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Fits use one, and idle ones spin.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    try:
+        main()
+    finally:
+        gc.freeze()
 
 
 def _stop(message: str, status: int) -> None:

@@ -6,7 +6,6 @@ from itertools import accumulate
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
 from multimorbid import limits
 from multimorbid.cohort import Cohort
@@ -20,8 +19,10 @@ from multimorbid.evaluation.scores import Judge, Judged
 from multimorbid.inference.question import horizons
 from multimorbid.network import Network
 from multimorbid.progression import ClassicCTBN, FunctionalCTBN
-from multimorbid.progression.problem import TooLittleData
+from multimorbid.progression.functional import learn_network
+from multimorbid.progression.problem import Problem, TooLittleData
 from multimorbid.settings.evaluation import EvaluationSettings
+from multimorbid.settings.progression import ProgressionSettings
 
 _MOST_CONDITIONS = {"mtbn": 20, "lrmcl": 12}
 _NETWORKS = ("fctbn", "ctbn", "demographics")
@@ -129,8 +130,6 @@ def _compare(
 def _fit(name: str, model: FunctionalCTBN, train: Cohort) -> Network:
     if name == "ctbn":
         return ClassicCTBN(seed=model.seed).fit(train).network_
-    # Stability and the check on use of care describe edges, and change no prediction.
-    fresh = clone(model).set_params(stability_draws=0, care=False)
-    if name == "demographics":
-        fresh.set_params(max_parents=0, require=())
-    return fresh.fit(train).network_
+    changes: dict[str, Any] = {"max_parents": 0, "require": ()} if name == "demographics" else {}
+    changes["stability_draws"] = 0  # It describes edges, and changes no prediction.
+    return learn_network(Problem.of(train, ProgressionSettings(**model.checked() | changes)))[1]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,7 @@ from multimorbid.outputs import rounded
 Row = dict[str, Any]
 SCOPES = ("new", "all")
 FEWEST_CASES = 10
+_WORTH_THREADS = 10_000
 
 
 @dataclass
@@ -79,7 +81,12 @@ class Judge:
             )
             return [judged for judged in found if judged]
 
-        for found in map_tasks(judge_one, list(np.argwhere(self.worth_predicting())), label="Scoring"):
+        run = (
+            partial(map_tasks, judge_one, label="Scoring")
+            if len(self._person) > _WORTH_THREADS
+            else partial(map, judge_one)
+        )
+        for found in run(list(np.argwhere(self.worth_predicting()))):
             yield from found
 
     def _score(self, key: Row, sample: Sample) -> Judged | None:

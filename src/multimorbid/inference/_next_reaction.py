@@ -152,7 +152,7 @@ def run_trajectories(
 
 
 @kernel(vectorise=True, inline=True)
-def _earliest(left: np.ndarray, pace: np.ndarray, span: float, waits: np.ndarray, bits: np.ndarray) -> int:
+def _earliest(left: np.ndarray, pace: np.ndarray, span: np.float32, waits: np.ndarray, bits: np.ndarray) -> int:
     """The first to use up its threshold. Waits are compared by their `bits`, which sort alike and vectorise."""
     for k in range(len(left)):
         wait = left[k] / pace[k] if left[k] < pace[k] * span else np.float32(np.inf)

@@ -144,6 +144,6 @@ def independent_marginals(network: Network, course: Course, states: np.ndarray, 
             alive *= np.exp(-death)
         chances = present * alive, ever, (present + head_start) * alive
         marked.append([np.hstack([chance, 1 - alive]) for chance in chances])
-    present, ever, still = np.transpose(marked, (1, 2, 0, 3))[:, profile]
+    present, ever, still = np.array(marked).transpose(1, 2, 0, 3).take(profile, axis=1)
     held = np.pad(states, [(0, 0), (0, 1)])[:, None]
     return Marginals(np.where(held, still, present), np.where(held, 1.0, ever), np.zeros(ever.shape))

@@ -5,12 +5,13 @@ from typing import Self
 
 from multimorbid.cohort import Cohort
 from multimorbid.compute import one_blas_thread
+from multimorbid.network import Network
 from multimorbid.progression import tables
 from multimorbid.progression.calibration import for_prediction
 from multimorbid.progression.estimates import network_of
 from multimorbid.progression.fitted import FittedNetwork
 from multimorbid.progression.initial_state import initial_state
-from multimorbid.progression.learning import learn
+from multimorbid.progression.learning import Learnt, learn
 from multimorbid.progression.problem import Problem
 from multimorbid.progression.shortcuts import without_shortcuts
 from multimorbid.settings.progression import ProgressionSettings
@@ -33,14 +34,19 @@ class FunctionalCTBN(ProgressionSettings, FittedNetwork):
     def fit(self, cohort: Cohort) -> Self:
         with one_blas_thread():
             problem = Problem.of(cohort, ProgressionSettings(**self.checked()))
-            learnt = without_shortcuts(problem, learn(problem))
+            learnt, network = learn_network(problem)
             self.edges_ = tables.edge_table(problem, learnt)
             self.edge_modifiers_ = tables.modifier_table(problem, learnt)
             self.coefficients_ = tables.coefficient_table(problem, learnt)
             self.path_ = tables.path_table(problem, learnt)
-            network = network_of(problem, for_prediction(problem, learnt))
             self.network_ = replace(network, initial=initial_state(problem))
         self.cross_validation_, self.mixture_, self.penalty_ = learnt.curve, learnt.mixture, learnt.penalty
         self.log_likelihood_, self.likelihood_ = learnt.refit.log_likelihood, problem.method
         self.notes_ = problem.notes
         return self
+
+
+def learn_network(problem: Problem) -> tuple[Learnt, Network]:
+    """All that predictions from a known state need."""
+    learnt = without_shortcuts(problem, learn(problem))
+    return learnt, network_of(problem, for_prediction(problem, learnt))

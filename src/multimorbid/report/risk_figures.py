@@ -82,8 +82,8 @@ def _over_the_years(risks: Risks, person: Person) -> Figure:
     rates = network.rates(pd.DataFrame([profile] * len(rows)), states, rows["years"].to_numpy(float))
     transitions = [-1 if child == DEATH else network.conditions.index(child) for child in rows["child"]]
     rows["rate"] = rates[np.arange(len(rows)), transitions]
-    present = risks.predict([person], conditions, years).set_index(["condition", "years"])["present"]
-    rows["parent_present"] = [present.get(key, 0.0) for key in zip(rows["parent"], rows["years"], strict=True)]
+    present = risks.predict([person], "present", conditions, years)[0]
+    rows["parent_present"] = present[list(map(conditions.index, rows["parent"])), list(map(years.index, rows["years"]))]
 
     drawn = rows.assign(
         strength=np.sqrt(rows["rate"] * rows["parent_present"]),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations, compress, product
 from math import comb
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -144,24 +144,27 @@ class Risks:
         if not people:
             return {}
         years = list(range(1, self.years[-1] + 1))
-        predicted = self.predict(people, self._modelled, years, samples)
-        order = predicted["condition"][: len(predicted) // len(people) : len(years)]
-        ever = np.zeros((len(people), len(self.outcomes), len(years)))
-        ever[:, list(map(self.outcomes.index, order))] = (
-            predicted["ever"].to_numpy().reshape(len(people), -1, len(years))
-        )
+        ever = self.predict(people, "ever", self.outcomes, years, samples)
         return dict(zip(people, ever.round(4), strict=True))
 
     def predict(
-        self, people: list[Person], only: list[str], years: list[int], samples: int = _MOST_SAMPLES
-    ) -> pd.DataFrame:
-        from multimorbid.inference import Predictor
+        self,
+        people: list[Person],
+        kind: Literal["present", "ever"],
+        outcomes: list[str],
+        years: list[int],
+        samples: int = _MOST_SAMPLES,
+    ) -> np.ndarray:
+        """People × outcomes × years."""
+        from multimorbid.inference.batch import Batch
+        from multimorbid.inference.people import people_in
 
-        frame = pd.DataFrame(people).dropna(axis=1).assign(person=range(len(people)))
-        frame["have"] = frame["have"].map(list)
-        typical = self.network.design.typical
+        frame, typical = pd.DataFrame(people).dropna(axis=1), self.network.design.typical
         frame = frame.assign(**{name: typical[name] for name in typical if name not in (*frame, "entry_age")})
-        return Predictor(self.network).predict(frame, years=years, only=only, samples=samples, seed=self.seed)
+        profiles = people_in(self.network, frame.drop(columns="have").assign(person=0)).profiles
+        states = np.array([np.isin(self.network.conditions, person.have) for person in people])
+        risks = Batch(self.network, profiles, states, np.array(years, float), self.seed).risks(kind, samples)
+        return risks[:, [(*self.network.conditions, DEATH).index(name) for name in outcomes]].T.astype(float)
 
     def describe(self, person: Person) -> str:
         who = {"F": "woman", "M": "man"}.get(person.sex or "", "person")
