@@ -21,7 +21,8 @@ def model():
 def people_for(network, count):
     rng = np.random.default_rng(0)
     flags = pd.DataFrame(rng.random((count, len(network.conditions))) < 0.2, columns=network.conditions)
-    return flags.assign(person=[f"p{row}" for row in rng.permutation(count)], age=rng.uniform(40, 80, count))
+    ages = rng.choice(rng.uniform(40, 80, count // 3), count)  # People who share a profile share some work.
+    return flags.assign(person=[f"p{row}" for row in rng.permutation(count)], age=ages)
 
 
 @pytest.mark.parametrize(

@@ -146,4 +146,6 @@ def independent_marginals(network: Network, course: Course, states: np.ndarray, 
         marked.append([np.hstack([chance, 1 - alive]) for chance in chances])
     present, ever, still = np.array(marked).transpose(1, 2, 0, 3).take(profile, axis=1)
     held = np.pad(states, [(0, 0), (0, 1)])[:, None]
-    return Marginals(np.where(held, still, present), np.where(held, 1.0, ever), np.zeros(ever.shape))
+    np.copyto(present, still, where=held)
+    np.copyto(ever, 1.0, where=held)
+    return Marginals(present, ever, np.zeros(ever.shape))

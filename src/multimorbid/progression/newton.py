@@ -44,10 +44,18 @@ class Newton:
         """At the last maximum, whose final small step is taken on the quadratic model."""
 
     def adopt(self, wider: "Newton", places: np.ndarray) -> None:
-        """Start from the curvature of a solver that has these coefficients at `places`, and the same ridge."""
+        """Start from the curvature of a solver that has these coefficients at `places`, and the same ridge.
+
+        Where it knows a gradient too, start at the best point of its quadratic model, which spares a pass.
+        """
         for index, block in enumerate(self.blocks):
-            within = places[block.places] - wider.blocks[index].places.start
-            self.models[index] = Quadratic(block, wider.models[index].hessian[within][:, within])
+            theirs = wider.blocks[index].places
+            within = places[block.places] - theirs.start
+            rows = wider.models[index].hessian[within]
+            model = self.models[index] = Quadratic(block, rows[:, within])
+            if not np.isnan(wider._fit[index]):
+                best = model.solve(wider._gradient[theirs][within] + rows @ wider._at[theirs])
+                self._at[block.places] = _towards(self._at[block.places], best)
         self._curved_at, self._bent = wider._curved_at[places], set(wider._bent)
 
     def curve(self, at: np.ndarray, wanted: Sequence[int]) -> None:
@@ -173,8 +181,7 @@ class Newton:
             minima = self._minima(index, self._strengths[reached : reached + 2])
             self._ahead |= {(index, reached + later): minimum for later, minimum in enumerate(minima)}
         (best, length), at = self._ahead.pop((index, reached)), self._at[places]
-        longest = np.abs(best - at).max() if length > self._tolerance else 0.0
-        self._trial[places] = at + (best - at) * (_LONGEST_STEP / longest) if longest > _LONGEST_STEP else best
+        self._trial[places] = _towards(at, best) if length > self._tolerance else best
         return length
 
     def _minima(self, index: int, strengths: np.ndarray) -> Iterable[tuple[np.ndarray, float]]:
@@ -189,6 +196,11 @@ class Newton:
             self._lassos[index] = Lasso(model, self._penalty.roots[edges])
         thresholds = strengths[:, None] * self._penalty.weights[edges]
         return zip(*self._lassos[index].minima(at, gradient, thresholds, 1e-6 * self._tolerance), strict=True)
+
+
+def _towards(at: np.ndarray, best: np.ndarray) -> np.ndarray:
+    longest = np.abs(best - at).max()
+    return at + (best - at) * (_LONGEST_STEP / longest) if longest > _LONGEST_STEP else best
 
 
 def _secant(model: Quadratic, step: np.ndarray, change: np.ndarray) -> Quadratic:
