@@ -1,12 +1,17 @@
 """How well planted networks are recovered, from exact times and from yearly panels."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pandas as pd
 
 import multimorbid as mm
+from benchmarks.cohorts import extract
 from benchmarks.harness import show
+from multimorbid.progression import curvature
+from multimorbid.progression.learning import full_fit
 from multimorbid.simulation import planted_network, relapsing_network, simulate_events, simulate_panel
-from tests.progression.cohorts import against_truth, cohort_of, panel_of, recovery
+from tests.progression.cohorts import against_truth, cohort_of, panel_of, problem_of, recovery
 
 EDGES_ONLY = {"care": False, "stability_draws": 0, "predict_with": "refit"}
 
@@ -40,6 +45,24 @@ def panels():
     show("A yearly panel of 60,000 people", rows)
 
 
+def sampled_errors():
+    problem = problem_of(mm.Cohort.from_records(mm.read(extract(100_000))))
+    solver, full, *_ = full_fit(problem)
+    some, ridge = range(0, len(solver.blocks), 5), problem.ridge(solver.objective.structure)
+
+    def errors():
+        matrices = zip(some, solver.objective.information(full, some), strict=True)
+        inverses = (np.linalg.inv(matrix + np.diag(ridge[solver.blocks[at].places])) for at, matrix in matrices)
+        return np.sqrt(np.concatenate([inverse.diagonal() for inverse in inverses]))
+
+    with patch.object(curvature, "_EXACT_POINTS", np.inf):
+        exact = errors()
+    gaps = errors() / exact - 1
+    row = {"coefficients": len(gaps), "mean": gaps.mean(), "deviation": gaps.std(), "worst": np.abs(gaps).max()}
+    show("Standard errors from the sampled information, over exact ones, less 1", [row])
+
+
 if __name__ == "__main__":
     exact_times()
     panels()
+    sampled_errors()
