@@ -20,7 +20,7 @@ from multimorbid.progression.tally import Tally
 _EXACT_POINTS = 500_000
 _POINTS_A_STEP = 0.12  # So that a pass costs about half as much as a gradient's.
 _FEWEST_POINTS, _MOST_POINTS = 800, 3_000  # For each parent of each transition.
-_BASELINE_SHARES = 3
+_BASELINE_SHARES = 6
 _PEOPLE_A_POINT = 2
 _SURE = 1e20
 
