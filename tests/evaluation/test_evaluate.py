@@ -142,3 +142,19 @@ def test_rows_too_many_to_print_are_still_written_and_returned(study, capsys, tm
     assert printed(capsys, study, "--people", tmp_path / "people.csv", "--years", "3").empty
     assert len(pd.read_parquet(study.path / "private" / "predictions.parquet")) == 8
     assert len(study.predict(people=tmp_path / "people.csv", years=3)) == 8
+
+
+def test_a_file_of_people_may_name_a_condition_too_rare_to_model_but_not_a_mistyped_one(tmp_path):
+    events, people = tables(3000)
+    events = pd.concat([events, events.head(3).assign(code="scarce")])
+    study = study_of(tmp_path / "study", events, people).run("progression")
+
+    def risks(have):
+        pd.DataFrame({"person": ["x"], "age": 60, "sex": "F", "have": have}).to_csv(
+            tmp_path / "people.csv", index=False
+        )
+        return study.predict(people=tmp_path / "people.csv")
+
+    pd.testing.assert_frame_equal(risks("Scarce; a"), risks("a"))
+    with pytest.raises(mm.InputError, match="no condition 'scarse'"):
+        risks("scarse; a")

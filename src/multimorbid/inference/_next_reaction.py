@@ -13,6 +13,7 @@ _FASTEST, _ONE = np.float32(FASTEST_RATE), np.float32(1)
 @kernel(vectorise=True)
 def run_trajectories(
     rates: np.ndarray,
+    row_of: np.ndarray,
     modifiers: np.ndarray,
     widths: np.ndarray,
     mark_after: np.ndarray,
@@ -40,7 +41,9 @@ def run_trajectories(
     at_risk, fresh, state = np.empty(columns, np.float32), np.empty(columns, np.float32), np.empty(count, np.float32)
     pace, drawn, changed = np.empty(columns, np.float32), np.empty(columns, np.float32), np.empty(count, np.int64)
     waits = np.empty(columns, np.float32)
-    wait_bits = waits.view(np.int32)
+    wait_bits, has_partners = waits.view(np.int32), False
+    for edge in range(len(partners)):
+        has_partners |= partners[edge, 0] >= 0
 
     def flip(parent: int, person: int, step: int) -> None:
         """Turn `parent` on or off in `state`, and its effects in `product`."""
@@ -52,6 +55,10 @@ def run_trajectories(
                     log_ratio += effect[edge, modifier] * modifiers[person, step, modifier]
                 ratios[step, edge] = np.exp(np.float32(min(max(log_ratio, -LARGEST_LOG_RATIO), LARGEST_LOG_RATIO)))
         state[parent] = _ONE - state[parent]
+        if state[parent] and not has_partners:
+            for edge in range(np.uint64(first[parent]), np.uint64(first[parent + 1])):
+                product[column[edge]] *= ratios[np.uint64(step), edge]
+            return
         for edge in range(first[parent], first[parent + 1]):
             one, other = partners[edge, 0], partners[edge, 1]
             if one < 0 or (state[one] and (other < 0 or state[other])):
@@ -59,16 +66,15 @@ def run_trajectories(
 
     events = trajectory = 0
     for start in range(len(starts)):
-        person = min(start, len(rates) - 1)
+        person = row_of[start]
+        if person != row_of[max(start - 1, 0)]:
+            have_ratios[:] = 0
         held_at_start = _open_transitions(starts[start], open_at_start)
         for step in range(steps):
             for k in range(columns):
                 product[k] = rates[person, step, k]
             for parent in range(count):
                 state[parent] = 0
-            for modifier in range(effect.shape[1] if person == start > 0 else 0):
-                if modifiers[person, step, modifier] != modifiers[person - 1, step, modifier]:
-                    have_ratios[step] = 0
             for parent in range(count):
                 if starts[start, parent]:
                     flip(parent, person, step)

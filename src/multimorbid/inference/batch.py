@@ -15,7 +15,7 @@ from multimorbid.inference.solver import CHEAPLY_EXACT
 from multimorbid.network import Network
 
 _POOL = 4_096
-_GROUPS, _ROUGH_SIZE = 8, 8
+_GROUPS, _ROUGH_SIZE = 8, 4
 _CHUNK_CELLS = 3_000_000
 _FEWEST_CHUNKS, _SMALLEST_CHUNK = 16, 32
 
@@ -41,9 +41,10 @@ class Batch:
 
     def risks(self, outcome: Literal["present", "ever"], size: int) -> np.ndarray:
         """Years × outcomes × people, from `size` trajectories a person where there are any."""
+        everything = np.arange(len(self._network.conditions) + 1)
 
         def solve(rows: np.ndarray) -> np.ndarray:
-            found = self._marginals(self._network, rows, self._course(rows), 1, size, ever=outcome == "ever")
+            found = self._marginals(self._network, rows, self._course(rows), (1, size), everything, outcome == "ever")
             return getattr(found, outcome).astype(np.float32).transpose(1, 2, 0)
 
         with one_blas_thread():
@@ -52,15 +53,15 @@ class Batch:
     def estimates(self, size: int, draws: int, outcomes: list[int]) -> dict[str, np.ndarray]:
         """present, ever, error and, with `draws`, the ends of the intervals: each people × `outcomes` × years."""
         networks = coefficient_draws(self._network, draws, self._seed)
+        wanted = np.array(outcomes)
 
         def solve(rows: np.ndarray) -> dict[str, np.ndarray]:
             course = self._course(rows)
 
             def rough(network: Network) -> np.ndarray:
-                return log_odds(np.stack(self._marginals(network, rows, course, 1, _ROUGH_SIZE)[:2])[..., outcomes])
+                return log_odds(np.stack(self._marginals(network, rows, course, (1, _ROUGH_SIZE), wanted)[:2]))
 
-            found = self._marginals(self._network, rows, course, _GROUPS, -(-size // _GROUPS))
-            present, ever, error = (values[..., outcomes] for values in found)
+            present, ever, error = self._marginals(self._network, rows, course, (_GROUPS, -(-size // _GROUPS)), wanted)
             columns = {"present": present, "ever": ever, "error": error}
             if draws:
                 reach = reach_of(map(rough, (self._network, *networks))) if networks else 0.0
@@ -73,23 +74,35 @@ class Batch:
         return {name: np.concatenate([piece.pop(name) for piece in pieces])[self._twin] for name in list(pieces[0])}
 
     def _course(self, rows: np.ndarray) -> Course:
-        """Of each row or, where nothing acts on anything, of each distinct profile."""
-        rows = rows[np.unique(self._kinds[rows], return_index=True)[1]] if self._independent else rows
-        profiles = {name: values[rows] for name, values in self._profiles.items()}
+        """People with one profile share their place in it, except under the joint process."""
+        kinds = np.arange(len(rows)) if self._exact and not self._independent else self._kinds[rows]
+        _, first, row = np.unique(kinds, return_index=True, return_inverse=True)
+        profiles = {name: values[rows[first]] for name, values in self._profiles.items()}
         if self._exact:
-            return exact_course(self._network, profiles, len(rows), self._years)
-        return course_of(self._network, profiles, len(rows), self._years, longest_step(self._network, 1.0))
+            return exact_course(self._network, profiles, len(first), self._years)._replace(row=row)
+        step = longest_step(self._network, 1.0)
+        return course_of(self._network, profiles, len(first), self._years, step)._replace(row=row)
 
     def _marginals(
-        self, network: Network, rows: np.ndarray, course: Course, groups: int, size: int, ever: bool = True
+        self,
+        network: Network,
+        rows: np.ndarray,
+        course: Course,
+        trajectories: tuple[int, int],
+        outcomes: np.ndarray,
+        ever: bool = True,
     ) -> Marginals:
-        states = self._states[rows]
+        """`trajectories` are the number of groups a person, and the size of each."""
+        states, (groups, size) = self._states[rows], trajectories
         if self._independent:
-            return independent_marginals(network, course, states, np.unique(self._kinds[rows], return_inverse=True)[1])
-        if self._exact:
+            found = independent_marginals(network, course, states)
+        elif self._exact:
             process = JointProcess(network, course)
-            return process.marginals(process.vectors(states[:, None], np.ones(1)), {}, ever)
-        wiring = wiring_of(network)
-        thresholds = stratified_thresholds(max(_POOL // size, 4 * groups), size, len(wiring.columns), self._seed)
-        pools = ((self._keys[rows] % len(thresholds)).astype(int)[:, None] + np.arange(groups)) % len(thresholds)
-        return sampled_marginals(network, wiring, course, states, thresholds, pools)
+            found = process.marginals(process.vectors(states[:, None], np.ones(1)), {}, ever)
+        else:
+            wiring, only = wiring_of(network), np.unique(outcomes[outcomes < states.shape[1]])
+            thresholds = stratified_thresholds(max(_POOL // size, 4 * groups), size, len(wiring.columns), self._seed)
+            pools = ((self._keys[rows] % len(thresholds)).astype(int)[:, None] + np.arange(groups)) % len(thresholds)
+            found = sampled_marginals(network, wiring, course, states, thresholds, pools, only)
+            outcomes = np.searchsorted(only, outcomes)
+        return Marginals(*(values.take(outcomes, axis=-1) for values in found))

@@ -28,6 +28,8 @@ class Course(NamedTuple):
     modifiers: np.ndarray
     possible: np.ndarray
     """People × transitions: those that are modelled and open to the person's sex."""
+    row: np.ndarray
+    """For each person, their place in those three. People with one profile may share a place."""
 
 
 def course_of(
@@ -54,6 +56,7 @@ def course_of(
         baseline.reshape(*shape, baseline.shape[1]),
         modifiers.reshape(*shape, modifiers.shape[1]),
         possible,
+        np.arange(people),
     )
 
 

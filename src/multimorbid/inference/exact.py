@@ -123,11 +123,8 @@ class JointProcess:
             list(map_tasks(lambda share: advance(chains, barred, share, steps, backward, *tables), shares))
 
 
-def independent_marginals(network: Network, course: Course, states: np.ndarray, profile: np.ndarray) -> Marginals:
-    """The closed form for a network of any size in which nothing acts on anything.
-
-    `states` is people × conditions, and `profile` gives each person's place in the course.
-    """
+def independent_marginals(network: Network, course: Course, states: np.ndarray) -> Marginals:
+    """The closed form for a network of any size in which nothing acts on anything, for people × conditions."""
     count, blend = len(network.conditions), _BLENDS[course.baseline.shape[2]]
     rates = blend @ np.exp(course.baseline @ network.baseline.T) * course.possible[:, None, None]
     hazards = rates.clip(0, FASTEST_RATE) * course.widths[:, None, None] / len(blend)
@@ -144,7 +141,7 @@ def independent_marginals(network: Network, course: Course, states: np.ndarray, 
             alive *= np.exp(-death)
         chances = present * alive, ever, (present + head_start) * alive
         marked.append([np.hstack([chance, 1 - alive]) for chance in chances])
-    present, ever, still = np.array(marked).transpose(1, 2, 0, 3).take(profile, axis=1)
+    present, ever, still = np.array(marked).transpose(1, 2, 0, 3).take(course.row, axis=1)
     held = np.pad(states, [(0, 0), (0, 1)])[:, None]
     np.copyto(present, still, where=held)
     np.copyto(ever, 1.0, where=held)

@@ -1,6 +1,6 @@
 """A table with a row for each person, checked and turned into arrays."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from difflib import get_close_matches
 from functools import partial
 from typing import Any, NamedTuple
@@ -27,7 +27,7 @@ class People(NamedTuple):
     """People × conditions, or `None` if the table says nothing of conditions."""
 
 
-def people_in(network: Network, table: Any) -> People:
+def people_in(network: Network, table: Any, ignore: Iterable[str] = ()) -> People:
     """`table` is a pandas, Polars or Arrow table. Without a `person` column, its index identifies the rows."""
     table = table if isinstance(table, pd.DataFrame) else table.to_pandas()
     if table.empty:
@@ -50,7 +50,7 @@ def people_in(network: Network, table: Any) -> People:
             states[:, place] |= _read(column, _flag, False, bool)
             listed = True
         elif key in _LISTS:
-            states |= _listed(network, column)
+            states |= _listed(network, column, {name.casefold() for name in ignore})
             listed = True
         else:
             close = get_close_matches(key, [*conditions, *spelt], n=1, cutoff=0.8)
@@ -81,10 +81,10 @@ def _flag(value: Any) -> bool:
     return ANSWERS[text]
 
 
-def _listed(network: Network, column: pd.Series) -> np.ndarray:
+def _listed(network: Network, column: pd.Series, ignore: set[str]) -> np.ndarray:
     def state(names: Any) -> np.ndarray:
         flags = np.zeros(len(network.conditions), bool)
-        flags[places_of(network, names if isinstance(names, tuple) else as_level(names))] = True
+        flags[places_of(network, names if isinstance(names, tuple) else as_level(names), ignore)] = True
         return flags
 
     hashable = column.map(lambda names: tuple(names) if pd.api.types.is_list_like(names) else names)

@@ -1,6 +1,6 @@
 """The questions that a fitted network answers."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import product
 from typing import Any
 
@@ -211,6 +211,7 @@ class Queries:
         years: Years = (1, 2, 5),
         *,
         only: Names = (),
+        ignore: Iterable[str] = (),
         draws: int = 0,
         samples: int = 128,
         seed: int = 0,
@@ -219,9 +220,10 @@ class Queries:
 
         The table has age, covariates, and either a list of conditions in `have` or a 0/1 column for each.
         `only` limits the answer to some conditions. `samples` is the number of trajectories a person.
+        `ignore` lists names to pass over in `have`, such as those of conditions too rare for the model.
         """
         network = self.network_
-        found, outcomes = people_in(network, people), outcomes_of(network, only)
+        found, outcomes = people_in(network, people, ignore), outcomes_of(network, only)
         return people_table(network, found, horizons(years), outcomes, draws, samples, seed)
 
     def simulate(self, people: Any, years: float = 10, seed: int = 0) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -1,7 +1,7 @@
 """What a user says of one person, checked and turned into arrays."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -72,13 +72,15 @@ def horizons(years: float | Sequence[float]) -> np.ndarray:
     return values
 
 
-def places_of(network: Network, names: Names) -> list[int]:
-    """The conditions with these names or labels, in any letter case."""
-    places = []
+def places_of(network: Network, names: Names, ignore: Container[str] = ()) -> list[int]:
+    """The conditions with these names or labels, in any letter case. `ignore` is in lower case."""
+    places, exact, spellings = [], _places(network.conditions), spellings_of(network)
     for name in map(str, [names] if isinstance(names, str) else names):
         parts = re.split("[,;|]", name)
-        whole = len(parts) > 1 and name.strip().casefold() in spellings_of(network)
-        places += [place_of(network, part.strip()) for part in ([name] if whole else parts) if part.strip()]
+        whole = len(parts) > 1 and (name.strip().casefold() in spellings or name.strip().casefold() in ignore)
+        parts = [name.strip()] if whole else list(filter(None, map(str.strip, parts)))
+        kept = (part for part in parts if part.casefold() not in ignore or part.casefold() in spellings)
+        places += [exact[part] if part in exact else place_of(network, part) for part in kept]
     return list(dict.fromkeys(places))
 
 
@@ -98,6 +100,11 @@ def place_of(network: Network, name: str) -> int:
 
 def spellings_of(network: Network) -> dict[str, int]:
     return _spellings(network.labels, network.conditions)
+
+
+@lru_cache(maxsize=4)
+def _places(names: tuple[str, ...]) -> dict[str, int]:
+    return {name: place for place, name in enumerate(names)}
 
 
 @lru_cache(maxsize=4)

@@ -10,25 +10,36 @@ from multimorbid.network import Network
 # A rare condition has few sampled onsets to show how many keep it. A rough formula counts as this many more.
 _PRIOR_ONSETS = 2.0
 _TILTS = 0.05, 1e30
+_EVERY = slice(None)
 
 
 def sampled_marginals(
-    network: Network, wiring: Wiring, course: Course, states: np.ndarray, thresholds: np.ndarray, pools: np.ndarray
+    network: Network,
+    wiring: Wiring,
+    course: Course,
+    states: np.ndarray,
+    thresholds: np.ndarray,
+    pools: np.ndarray,
+    only: np.ndarray | slice = _EVERY,
 ) -> Marginals:
     """For people whose state now is known, and nothing later. The error needs several groups a person.
+
+    The answer is for `only` those conditions, and death.
 
     Nobody dies in these trajectories: each is weighted by its chance of being alive. And an onset counts by its hazard
     along the trajectory, not by whether it happened, so that a rare condition's risk is as sure as a common one's.
     """
-    count, (groups, size) = len(network.conditions), (pools.shape[1], thresholds.shape[1])
+    places, (groups, size) = np.arange(len(network.conditions))[only], (pools.shape[1], thresholds.shape[1])
     tilt = no_tilt(course, len(wiring.columns))
     tilt[0, :, -1] = 0
     totals, _ = sample(network, wiring, course, states, thresholds, pools, tilt)
+    if (count := len(places)) < len(network.conditions):
+        totals = Totals(*(total.take(np.append(places, -1), axis=-1) for total in totals))
     totals = Totals(_running(np.add, totals.expected), _running(np.add, totals.onsets), totals.present)
     whole = Totals(*(total.sum(axis=1, keepdims=True) for total in totals)) if groups > 1 else totals
-    held = states[:, None, None]
+    held = states[:, None, None, only]
     at_once = course.marks == 0
-    lasting = _share_lasting(network, course, states, whole.present[..., -1:] / (groups * size))
+    lasting = _share_lasting(network, course, states, whole.present[..., -1:] / (groups * size), only)
     present, ever = _estimates(whole, groups * size, held, lasting, at_once)
     error = np.zeros(ever.shape, np.float32)
     if groups > 1:
@@ -67,18 +78,22 @@ def _estimates(
     return np.concatenate([present, death], axis=3), np.concatenate([ever, death], axis=3)
 
 
-def _share_lasting(network: Network, course: Course, states: np.ndarray, alive: np.ndarray) -> np.ndarray:
+def _share_lasting(
+    network: Network, course: Course, states: np.ndarray, alive: np.ndarray, only: np.ndarray | slice
+) -> np.ndarray:
     """Roughly, the share of those with an onset by each mark who are alive and have the condition at it."""
     count, fatal = len(network.conditions), network.transition == 2 * len(network.conditions)
     if not len(course.widths):
-        return np.ones((1, 1, 1, count), np.float32)
+        return np.ones((1, 1, 1, count), np.float32)[..., only]
     held = states.sum(axis=1, keepdims=True)
     log_ratio = np.repeat(network.burden[-1] * np.log((held + 2) / (held + 1)), count, axis=1)
-    log_ratio[:, network.parent[fatal]] += course.modifiers[:, 0, 0] @ network.effect[fatal].T
-    hazard = -np.log(alive.clip(1e-30, 1)) * np.exp(log_ratio, dtype=np.float32)[:, None, None]
+    log_ratio[:, network.parent[fatal]] += (course.modifiers[:, 0, 0] @ network.effect[fatal].T)[course.row]
+    hazard = -np.log(alive.clip(1e-30, 1)) * np.exp(log_ratio[:, only], dtype=np.float32)[:, None, None]
     if network.possible[count:-1].any():
         remission = np.exp(course.baseline[:, 0, 0] @ network.baseline[count:-1].T) * network.possible[count:-1]
-        hazard += remission[:, None, None] * np.append(0, course.widths.cumsum())[course.marks, None]
+        hazard += (
+            remission[course.row, None, None][..., only] * np.append(0, course.widths.cumsum())[course.marks, None]
+        )
     return mean_decay(hazard)
 
 

@@ -92,7 +92,7 @@ def sample(
     *,
     events: int = 0,
 ) -> tuple[Totals, Paths]:
-    """Trajectories from each of `states`, which share the course's one person or have one each.
+    """Trajectories from each of `states`, which share the course's one person or are its people.
 
     `pools` (starts × groups) picks the groups of `thresholds` that each start uses. Events are drawn at rates of
     `tilt[0]` × the true ones + `tilt[1]` (each steps × columns), and weights make up for it. `events` is a guess at
@@ -106,6 +106,7 @@ def sample(
         log, weights = np.empty((events, 3)), np.empty(pools.size * thresholds.shape[1])
         found = run_trajectories(
             np.ascontiguousarray(rates),
+            np.resize(course.row, len(states)),
             np.ascontiguousarray(course.modifiers[:, :, 0]),
             course.widths,
             np.append(mark_after, len(course.marks)),

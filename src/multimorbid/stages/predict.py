@@ -13,6 +13,7 @@ from multimorbid.inference.people import ANSWERS
 from multimorbid.inference.queries import DRAWS
 from multimorbid.inference.tables import outcomes_of
 from multimorbid.network import DEATH, Network
+from multimorbid.outputs import first_few
 from multimorbid.progress import log
 from multimorbid.settings.base import option
 from multimorbid.settings.prediction import PredictionSettings
@@ -20,6 +21,7 @@ from multimorbid.sources import read_table
 from multimorbid.sources.roles import NAMES
 from multimorbid.study import StudyFolder
 from multimorbid.study.disclosure import SPREADSHEET_ROWS
+from multimorbid.study.folder import COHORT
 from multimorbid.tables import key
 
 _DRAWS_FOR_A_FILE = 20
@@ -75,10 +77,14 @@ def _for_file(study: StudyFolder, model: Predictor, path: str, settings: Predict
     _refuse_with("--people", settings, "have", "unknown", "profile", "given", "compare", "query")
     people = _with_usual_names(read_table(path), path)
     draws = _DRAWS_FOR_A_FILE if settings.draws is None else settings.draws
+    options: dict[str, Any] = {
+        "only": settings.only,
+        "draws": draws,
+        "samples": settings.samples,
+        "seed": settings.seed,
+    }
     try:
-        risks = model.predict(
-            people, settings.years, only=settings.only, draws=draws, samples=settings.samples, seed=settings.seed
-        )
+        risks = model.predict(people, settings.years, ignore=_too_rare(study), **options)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     as_text = len(risks) <= SPREADSHEET_ROWS
@@ -86,6 +92,18 @@ def _for_file(study: StudyFolder, model: Predictor, path: str, settings: Predict
     written.with_suffix(".parquet" if as_text else ".csv").unlink(missing_ok=True)
     log.info("Wrote %s. Its rows are of people, so they are not for export.", written)
     return risks
+
+
+def _too_rare(study: StudyFolder) -> list[str]:
+    """The cohort's conditions that no model has. A saved model may not name them, so this needs private/."""
+    if not study.file("cohort", COHORT).exists():
+        return []
+    rare = study.cohort.conditions[study.cohort.people_with <= study.cohort.small_count]
+    if len(rare):
+        log.info(
+            "These are too rare for the model, so having them changes no risk: %s.", first_few(list(rare["condition"]))
+        )
+    return [*rare["condition"], *rare["label"]]
 
 
 def _with_usual_names(people: pd.DataFrame, path: str) -> pd.DataFrame:
