@@ -187,6 +187,19 @@ def test_the_sampled_information_is_unbiased(monkeypatch):
     assert 0.7 < scores.std() < 1.3
 
 
+def test_the_few_who_can_remit_are_all_sampled(monkeypatch):
+    events, people = small_tables(6000)
+    rare = events.query("code == 'asthma' and resolved > age").head(25).assign(code="rare")
+    problem = problem_of(
+        cohort_of(pd.concat([events.query("code == 'colitis'"), rare]), people), covariates="sex + bmi"
+    )
+    at, lane = problem.crude(problem.edgeless), problem.edgeless.transitions.tolist().index(3)
+    exact = information_of(problem, problem.edgeless, at)[lane]
+    for name, value in {"_EXACT_POINTS": 0, "_FEWEST_POINTS": 20, "_MOST_POINTS": 20}.items():
+        monkeypatch.setattr(curvature, name, value)
+    assert information_of(problem, problem.edgeless, at)[lane].diagonal() == pytest.approx(exact.diagonal(), rel=0.02)
+
+
 def test_transitions_with_the_same_parents_share_a_block_of_lanes():
     kind = np.random.default_rng(0).permutation(np.arange(3 * LANES) % 3)
     structure = Structure(np.arange(len(kind)), [np.arange(4) + 3 * each for each in kind], 1, 1)

@@ -1,8 +1,8 @@
 """The information of a run of transitions: exact in a small problem, and from a weighted sample in a large one.
 
-People are drawn first, the more often for each rare parent or level that they have. Then, for each transition, so are
-their steps, by the events expected and by how much the step says about each parent. Time at risk alone gives a step
-some chance too, so that ages at which events are rare are not left out.
+People are drawn first, the more often for each rare level, parent or condition that may remit. Then, for each
+transition, so are their steps, by the events expected and by how much the step says about each parent. Time at risk
+alone gives a step some chance too, so that ages at which events are rare are not left out.
 """
 
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ import numpy as np
 from multimorbid.progression._information import Entries, add_information
 from multimorbid.progression._score import Sampling
 from multimorbid.progression._vectors import aligned_zeros, padded
-from multimorbid.progression.histories import ACTS, Histories
+from multimorbid.progression.histories import HAS, Histories
 from multimorbid.progression.lanes import Run
 from multimorbid.progression.structure import Structure
 from multimorbid.progression.tally import Tally
@@ -31,7 +31,7 @@ class Curvature:
         self.run, self.spread, self.entries = run, run.spread(coefficients), _entries(run)
         nodes, lanes = run.frame.nodes, len(run.members)
         self.boosts, self.floor = aligned_zeros(nodes + 2, run.width), aligned_zeros(run.width)
-        self.by_square, self.by_parent, self.alone = np.zeros(1), np.zeros(nodes + 1), 1.0
+        self.by_square, self.by_node, self.alone = np.zeros(1), np.zeros(nodes + 1), 1.0
         self.boosts[nodes] = _SURE
         if tally is None or tally.steps * len(structure.transitions) <= _EXACT_POINTS:
             return
@@ -39,7 +39,9 @@ class Curvature:
         points = np.clip(max(_EXACT_POINTS, _POINTS_A_STEP * tally.steps) / shares, _FEWEST_POINTS, _MOST_POINTS)
         self.alone = _PEOPLE_A_POINT * _BASELINE_SHARES * points / tally.holders[-1]
         self.by_square = tally.holders[-1] / np.maximum(tally.squares, 1e-9)
-        self.by_parent[run.edge_parent] = _PEOPLE_A_POINT * points / np.maximum(tally.holders[run.edge_parent], 1)
+        remitting = run.transitions[(run.transitions >= nodes) & (run.transitions < 2 * nodes)] - nodes
+        needed = np.append(run.edge_parent, remitting)
+        self.by_node[needed] = _PEOPLE_A_POINT * points / np.maximum(tally.holders[needed], 1)
 
         events = tally.events[run.transitions]
         self.floor[:lanes] = tally.crude_rates()[run.transitions]
@@ -72,7 +74,7 @@ def add_up(histories: Histories, curvature: Curvature) -> np.ndarray:
     rarity = (np.square(histories.fixed) * curvature.by_square).max(axis=1, initial=1)  # Large for a rare level.
     chance = curvature.alone * rarity
     if curvature.alone < 1:
-        by_step = curvature.by_parent.astype(np.float32).take(steps.target, mode="clip") * (steps.switches >= ACTS)
+        by_step = curvature.by_node.astype(np.float32).take(steps.target, mode="clip") * (steps.switches & HAS)
         chance += np.add.reduceat(np.append(by_step, np.float32(0)), steps.offsets[:-1])
     people = np.flatnonzero(histories.draws[1] < chance)
     filled = aligned_zeros(run.width)
