@@ -50,7 +50,10 @@ def test_derived_parts_are_kept_only_within_the_memory():
         assert len(made) == 4
         newer = derive(hundred_megabytes, PARTS[:2], keep=True)
         assert sum_over_shards(len, newer) == sum_over_shards(len, newer)
-    assert len(made) == 6
+        assert len(made) == 6
+        made_from_those = derive(hundred_megabytes, derive(hundred_megabytes, PARTS[:2], keep=True), keep=True)
+        assert sum_over_shards(len, made_from_those) == sum_over_shards(len, made_from_those)
+    assert len(made) == 10
 
 
 def test_a_slow_step_is_taken_up_after_an_interruption(tmp_path, monkeypatch):

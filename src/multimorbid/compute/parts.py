@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial, reduce
+from itertools import count
 from typing import Any, Generic, Protocol, TypeVar
 from uuid import uuid4
 
@@ -19,6 +20,7 @@ Result = TypeVar("Result")
 _thread = threading.local()
 _sizes_held: weakref.WeakKeyDictionary["_Derived[Any]", int] = weakref.WeakKeyDictionary()
 _sizes_lock = threading.Lock()
+_calls = count()
 
 
 class Part(Protocol[Loaded]):
@@ -61,14 +63,14 @@ def derive(
     """Parts that load as `function(shard, *arguments)`.
 
     With `keep`, each is held after its first load while a share of the memory lasts, and made afresh beyond that.
-    Those of another call make way, since a fit works through one set of parts at a time.
+    Those of an earlier call make way, since a fit works through its latest parts, which may be made from those.
     """
-    budget, family = current().memory // 3 if keep else 0, object()
+    budget, family = current().memory // 3 if keep else 0, next(_calls)
     return [_Derived(partial(_apply, function, arguments, part), budget, family) for part in parts]
 
 
 class _Derived(Generic[Result]):
-    def __init__(self, make: Callable[[], Result], budget: int, family: object) -> None:
+    def __init__(self, make: Callable[[], Result], budget: int, family: int) -> None:
         self._make, self._budget, self._family = make, budget, family
         self._held: Result | None = None
 
@@ -79,16 +81,16 @@ class _Derived(Generic[Result]):
         if self._budget:
             size = _size(made)
             with _sizes_lock:
-                others = [part for part in _sizes_held if part._family is not self._family]
-                while others and sum(_sizes_held.values()) + size > self._budget:
-                    others[-1]._held = None
-                    del _sizes_held[others.pop()]
+                older = [part for part in _sizes_held if part._family < self._family]
+                while older and sum(_sizes_held.values()) + size > self._budget:
+                    older[-1]._held = None
+                    del _sizes_held[older.pop()]
                 if sum(_sizes_held.values()) + size <= self._budget:
                     self._held, _sizes_held[self] = made, size
         return made
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Derived, (self._make, 0, None)  # A Dask worker is sent the recipe, never the data.
+        return _Derived, (self._make, 0, 0)  # A Dask worker is sent the recipe, never the data.
 
 
 def _size(value: Any) -> int:
