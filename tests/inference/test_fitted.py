@@ -8,11 +8,13 @@ import pytest
 from msgspec.structs import replace as with_fields
 
 import multimorbid as mm
-from multimorbid.inference import Predictor
-from multimorbid.simulation.network import relapsing_network, simulate_panel
+from multimorbid.inference import Predictor, batch
+from multimorbid.simulation.network import relapsing_network, simulate_events, simulate_panel
 from tests.evaluation.cohorts import TRUTH, cohort_of, tables
+from tests.inference.networks import random_network
 
 PROFILE = {"age": 62, "sex": "M"}
+ENDS = ["present_low", "present_high"]
 
 
 def test_risks_from_a_relapsing_panel_are_near_the_truth():
@@ -69,3 +71,26 @@ def test_no_risk_is_given_where_there_was_no_rate_to_estimate_and_a_far_covariat
     table = model.predict(pd.DataFrame({"age": 60, "bmi": [27, 270], "have": ["", "inborn"]}), [1, 5])
     assert list(table["person"][table["condition"] == "inborn"]) == [1, 1]
     assert list(table["extrapolated"]) == [False] * 8 + [True] * 10
+
+
+@pytest.mark.parametrize("remission", [False, True])
+def test_sampled_intervals_for_a_table_cover_and_are_about_as_wide_as_exact_ones(remission, monkeypatch):
+    network, hits, ratios = random_network(9, 0, remission), [], []
+    people = pd.DataFrame({"age": np.linspace(55, 65, 9), "sex": "F", "have": network.conditions})
+
+    def exactly(model, **options):
+        with monkeypatch.context() as patch:
+            patch.setattr(batch, "CHEAPLY_EXACT", 9)
+            return model.predict(people, 2, **options)
+
+    true = exactly(Predictor(network))["present"]
+    for seed in range(8):
+        cohort = cohort_of(*simulate_events(network, 6000, seed=seed))
+        model = mm.FunctionalCTBN(covariates="age", penalty=0, stability_draws=0, care=False).fit(cohort)
+        hits += list(true.between(*model.predict(people, 2, draws=20, seed=seed)[ENDS].to_numpy().T))
+        fine, exact = model.predict(people, 2, draws=20, seed=seed, samples=20_000), exactly(model, draws=20, seed=seed)
+        ratios += list(np.diff(fine[ENDS]).ravel() / np.diff(exact[ENDS]).ravel())
+    assert 0.92 <= np.mean(hits) <= 0.99
+    low, middle, high = np.quantile(ratios, [0.01, 0.5, 0.99])
+    assert 0.7 < low < middle < 1.2
+    assert high < 2

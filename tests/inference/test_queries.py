@@ -56,6 +56,13 @@ def test_names_are_read_as_people_type_them(model):
     pd.testing.assert_frame_equal(typed, model.risk(["a", "b"], PROFILE))
 
 
+def test_a_label_may_hold_a_comma_in_a_list_and_a_name_may_be_ignored():
+    model = Predictor(replace(tangled(), labels=("Asthma, severe", "b", "c")))
+    people = pd.DataFrame({"have": ["b; asthma, severe;rare, other", "a,b"]}).assign(**PROFILE)
+    first, second = model.predict(people, 1, only=",", ignore="Rare, other")["ever"].to_numpy().reshape(2, -1)
+    assert first.tolist() == second.tolist()
+
+
 def test_going_past_the_data_and_assuming_a_value_are_said(model, caplog):
     risks = model.risk(profile={"age": 77}, years=[1, 5])
     assert list(risks["extrapolated"]) == [False, True] * 4

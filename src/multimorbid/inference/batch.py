@@ -15,7 +15,9 @@ from multimorbid.inference.solver import CHEAPLY_EXACT
 from multimorbid.network import Network
 
 _POOL = 4_096
-_GROUPS, _ROUGH_SIZE = 8, 4
+_GROUPS = 8
+# Trajectories a draw × conditions. Among few conditions they are cheap, and each one's path matters more.
+_DRAW_BUDGET, _FEWEST_A_DRAW = 256, 4
 _CHUNK_CELLS = 3_000_000
 _FEWEST_CHUNKS, _SMALLEST_CHUNK = 16, 32
 
@@ -53,13 +55,14 @@ class Batch:
     def estimates(self, size: int, draws: int, outcomes: list[int]) -> dict[str, np.ndarray]:
         """present, ever, error and, with `draws`, the ends of the intervals: each people × `outcomes` × years."""
         networks = coefficient_draws(self._network, draws, self._seed)
-        wanted = np.array(outcomes)
+        wanted, few = np.array(outcomes), max(_FEWEST_A_DRAW, _DRAW_BUDGET // len(self._network.conditions))
 
         def solve(rows: np.ndarray) -> dict[str, np.ndarray]:
             course = self._course(rows)
 
             def rough(network: Network) -> np.ndarray:
-                return log_odds(np.stack(self._marginals(network, rows, course, (1, _ROUGH_SIZE), wanted)[:2]))
+                found = self._marginals(network, rows, course, (1, few), wanted, is_draw=True)
+                return log_odds(np.stack(found[:2]))
 
             present, ever, error = self._marginals(self._network, rows, course, (_GROUPS, -(-size // _GROUPS)), wanted)
             columns = {"present": present, "ever": ever, "error": error}
@@ -91,6 +94,7 @@ class Batch:
         trajectories: tuple[int, int],
         outcomes: np.ndarray,
         ever: bool = True,
+        is_draw: bool = False,
     ) -> Marginals:
         """`trajectories` are the number of groups a person, and the size of each."""
         states, (groups, size) = self._states[rows], trajectories
@@ -103,6 +107,6 @@ class Batch:
             wiring, only = wiring_of(network), np.unique(outcomes[outcomes < states.shape[1]])
             thresholds = stratified_thresholds(max(_POOL // size, 4 * groups), size, len(wiring.columns), self._seed)
             pools = ((self._keys[rows] % len(thresholds)).astype(int)[:, None] + np.arange(groups)) % len(thresholds)
-            found = sampled_marginals(network, wiring, course, states, thresholds, pools, only)
+            found = sampled_marginals(network, wiring, course, states, thresholds, pools, only, is_draw)
             outcomes = np.searchsorted(only, outcomes)
         return Marginals(*(values.take(outcomes, axis=-1) for values in found))

@@ -34,7 +34,7 @@ def people_in(network: Network, table: Any, ignore: Iterable[str] = ()) -> Peopl
         raise InputError("The table of people has no rows.")
     variables, conditions = variables_of(network), spellings_of(network)
     spelt = {variable.casefold(): variable for variable in variables}
-    person = pd.Series(table.index)
+    person, ignored = pd.Series(table.index), set(map(str.casefold, [ignore] if isinstance(ignore, str) else ignore))
     profiles, states, unused, listed = {}, np.zeros((len(table), len(network.conditions)), bool), [], False
     for name, column in table.items():
         key = str(name).strip().casefold()
@@ -50,7 +50,7 @@ def people_in(network: Network, table: Any, ignore: Iterable[str] = ()) -> Peopl
             states[:, place] |= _read(column, _flag, False, bool)
             listed = True
         elif key in _LISTS:
-            states |= _listed(network, column, {name.casefold() for name in ignore})
+            states |= _listed(network, column, ignored)
             listed = True
         else:
             close = get_close_matches(key, [*conditions, *spelt], n=1, cutoff=0.8)

@@ -1,6 +1,5 @@
 """What a user says of one person, checked and turned into arrays."""
 
-import re
 from collections.abc import Container, Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from functools import lru_cache
@@ -74,28 +73,40 @@ def horizons(years: float | Sequence[float]) -> np.ndarray:
 
 def places_of(network: Network, names: Names, ignore: Container[str] = ()) -> list[int]:
     """The conditions with these names or labels, in any letter case. `ignore` is in lower case."""
-    places, exact, spellings = [], _places(network.conditions), spellings_of(network)
+    places: list[int] = []
+    exact, spellings = _places(network.conditions), spellings_of(network)
+
+    def add(name: str, separators: str) -> None:
+        """A label may hold a separator, so text is split only where it is no name."""
+        if name in exact or name.casefold() in spellings:
+            places.append(exact[name] if name in exact else spellings[name.casefold()])
+        elif name and name.casefold() not in ignore:
+            if not separators:
+                raise _unknown(network, name)
+            for part in name.split(separators[0]):
+                add(part.strip(), separators[1:])
+
     for name in map(str, [names] if isinstance(names, str) else names):
-        parts = re.split("[,;|]", name)
-        whole = len(parts) > 1 and (name.strip().casefold() in spellings or name.strip().casefold() in ignore)
-        parts = [name.strip()] if whole else list(filter(None, map(str.strip, parts)))
-        kept = (part for part in parts if part.casefold() not in ignore or part.casefold() in spellings)
-        places += [exact[part] if part in exact else place_of(network, part) for part in kept]
+        add(name.strip(), ";|,")
     return list(dict.fromkeys(places))
 
 
 def place_of(network: Network, name: str) -> int:
     if name in network.conditions:
         return network.conditions.index(name)
+    if name.casefold() not in spellings_of(network):
+        raise _unknown(network, name)
+    return spellings_of(network)[name.casefold()]
+
+
+def _unknown(network: Network, name: str) -> InputError:
     spellings = spellings_of(network)
-    if name.casefold() in spellings:
-        return spellings[name.casefold()]
     places = [spellings[close] for close in get_close_matches(name.casefold(), spellings, n=5, cutoff=0)]
     within = [place for spelling, place in spellings.items() if name.casefold() in spelling]
     ranges = [place for place, span in enumerate(network.conditions) if span[:3] <= name.upper()[:3] <= span[4:7]]
     nearest = list(dict.fromkeys(ranges[:2] * any(map(str.isdigit, name)) + within[:3] + places))[:5]
     names = (dict.fromkeys([network.conditions[place], network.labels[place]]) for place in nearest)
-    raise InputError(f"The model has no condition {name!r}. The nearest are: {'; '.join(map(' '.join, names))}.")
+    return InputError(f"The model has no condition {name!r}. The nearest are: {'; '.join(map(' '.join, names))}.")
 
 
 def spellings_of(network: Network) -> dict[str, int]:

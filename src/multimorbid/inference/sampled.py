@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from multimorbid.inference.course import Course, Marginals, mean_decay, rates_while
+from multimorbid.inference.course import FASTEST_RATE, Course, Marginals, mean_decay, rates_while
 from multimorbid.inference.question import Evidence, Question
 from multimorbid.inference.sampler import Totals, Wiring, no_tilt, sample, wiring_of
 from multimorbid.network import Network
@@ -21,10 +21,12 @@ def sampled_marginals(
     thresholds: np.ndarray,
     pools: np.ndarray,
     only: np.ndarray | slice = _EVERY,
+    is_draw: bool = False,
 ) -> Marginals:
     """For people whose state now is known, and nothing later. The error needs several groups a person.
 
-    The answer is for `only` those conditions, and death.
+    The answer is for `only` those conditions, and death. That for a draw of the coefficients is rougher, but changes
+    smoothly with them.
 
     Nobody dies in these trajectories: each is weighted by its chance of being alive. And an onset counts by its hazard
     along the trajectory, not by whether it happened, so that a rare condition's risk is as sure as a common one's.
@@ -40,7 +42,12 @@ def sampled_marginals(
     held = states[:, None, None, only]
     at_once = course.marks == 0
     lasting = _share_lasting(network, course, states, whole.present[..., -1:] / (groups * size), only)
-    present, ever = _estimates(whole, groups * size, held, lasting, at_once)
+    if is_draw:
+        present, ever = _smooth_estimates(
+            whole, groups * size, held, lasting, _share_kept(network, course, states, only)
+        )
+    else:
+        present, ever = _estimates(whole, groups * size, held, lasting, at_once)
     error = np.zeros(ever.shape, np.float32)
     if groups > 1:
         rest = Totals(*(all_ - one for all_, one in zip(whole, totals, strict=True)))
@@ -52,6 +59,31 @@ def sampled_marginals(
         guessed = _PRIOR_ONSETS / (_PRIOR_ONSETS + whole.onsets[..., :count]) * ~held
         error[..., :count] = np.hypot(error[..., :count], guessed * ever[..., :count] * lasting * (1 - lasting))
     return Marginals(present[:, 0], ever[:, 0], error[:, 0])
+
+
+def _smooth_estimates(
+    totals: Totals, size: int, held: np.ndarray, lasting: np.ndarray, kept: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """From hazards and formulas alone. A count of few trajectories would jump from one draw to the next."""
+    risks = totals.expected / size
+    risks = np.where(risks < 0.5, risks, 1 - 0.25 / np.maximum(risks, 0.5))  # Held below 1, with no kink.
+    ever, death = risks[..., : held.shape[-1]], np.minimum(totals.expected[..., -1:] / size, 1)
+    present, ever = np.where(held, kept * (1 - death), ever * lasting), np.where(held, 1, ever)
+    return np.concatenate([present, death], axis=3), np.concatenate([ever, death], axis=3)
+
+
+def _share_kept(network: Network, course: Course, states: np.ndarray, only: np.ndarray | slice) -> np.ndarray:
+    """Roughly, the share of those alive who have a condition at each mark if they have it now."""
+    count, halfway = len(network.conditions), len(course.widths) // 2
+    if not len(course.widths) or not (states & network.possible[count:-1])[:, only].any():
+        return np.ones(1, np.float32)
+    log_rates = network.log_rates(
+        course.baseline[course.row, halfway, 0], course.modifiers[course.row, halfway, 0], states
+    )
+    rates = np.minimum(np.exp(log_rates), FASTEST_RATE) * course.possible[course.row]
+    hazards = rates[:, None, None] * np.append(0, course.widths.cumsum())[course.marks, None]
+    onset, remission = hazards[..., :count][..., only], hazards[..., count:-1][..., only]
+    return 1 - remission * mean_decay(onset + remission)
 
 
 def _running(operation: np.ufunc, values: np.ndarray) -> np.ndarray:

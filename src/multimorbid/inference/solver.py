@@ -118,7 +118,13 @@ class Solver:
         wiring = wiring_of(network)
         thresholds = stratified_thresholds(groups, size, len(wiring.columns), self.question.seed)
         return sampled_marginals(
-            network, wiring, self._course, self.question.states, thresholds, np.arange(groups)[None]
+            network,
+            wiring,
+            self._course,
+            self.question.states,
+            thresholds,
+            np.arange(groups)[None],
+            is_draw=self._rough,
         )
 
     def _refuse_impossible(self, values: np.ndarray) -> None:

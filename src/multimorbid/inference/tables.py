@@ -22,7 +22,7 @@ _ORDER = ("present", "present_low", "present_high", "ever", "ever_low", "ever_hi
 def outcomes_of(network: Network, only: Names = ()) -> list[int]:
     """The conditions, and death if it is modelled, or those of them in `only`."""
     count = len(network.conditions)
-    names = [name for item in ([only] if isinstance(only, str) else only) for name in item.split(",")]
+    names = [name for item in ([only] if isinstance(only, str) else only) for name in item.split(",") if name.strip()]
     if not names:
         return list(range(count + network.possible[-1]))
     conditions = [name for name in names if name.strip().casefold() != DEATH or not network.possible[-1]]
