@@ -70,7 +70,7 @@ def threads():
     jobs = {
         "Time courses and links": lambda: clusters.links(cohort),
         "Gradient of the network": lambda: likelihood.score(start, every),
-        "Curvature of the network": lambda: list(likelihood.information(start, every)),
+        "Curvature of the network": lambda: likelihood.information(start, every),
     }
     rows = []
     for name, job in jobs.items():

@@ -47,10 +47,13 @@ def map_shards(
 
 
 def map_tasks(
-    function: Callable[[Item], Result], items: Sequence[Item], *, label: str | None = None
+    function: Callable[[Item], Result], items: Sequence[Item], *, label: str | None = None, tiny: bool = False
 ) -> Iterator[Result]:
-    """Yield `function(item)` in order, on this machine's threads. Tasks inside a task run one after another."""
-    threads = current().threads
+    """Yield `function(item)` in order, on this machine's threads.
+
+    Tasks inside a task run one after another. So do `tiny` ones, which would only fight over the GIL.
+    """
+    threads = 1 if tiny else current().threads
     if threads == 1 or len(items) == 1 or _inside_task():
         return _with_bar(map(function, items), label, len(items))
     results = _in_order(lambda item: _pool(threads).submit(function, item), items, 2 * threads)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -81,17 +80,13 @@ class Judge:
             )
             return [judged for judged in found if judged]
 
-        run = (
-            partial(map_tasks, judge_one, label="Scoring")
-            if len(self._person) > _WORTH_THREADS
-            else partial(map, judge_one)
-        )
-        for found in run(list(np.argwhere(self.worth_predicting()))):
+        targets = list(np.argwhere(self.worth_predicting()))
+        for found in map_tasks(judge_one, targets, label="Scoring", tiny=len(self._person) <= _WORTH_THREADS):
             yield from found
 
     def _score(self, key: Row, sample: Sample) -> Judged | None:
         aucs, shares, (band_influence, influence) = auc_by_group(sample, self._band, len(self._bands))
-        (variance,), (controls,), (cases,) = spread(sample, influence, self._one_group, 1)
+        _, (controls,), (cases,) = spread(sample, influence, self._one_group, 1)
         fewer = min(cases, controls)
         if fewer < self._fewest:
             return None
@@ -100,13 +95,14 @@ class Judge:
             summed = np.bincount(sample.person, influence)
             return summed, margin(summed @ summed, fewer)
 
-        score = key | _with_interval("auc", "", aucs[-1], margin(variance, fewer))
+        auc_influence, half_width = by_person(influence)
+        score = key | _with_interval("auc", "", aucs[-1], half_width)
         loss, loss_influence = brier(sample)
         score |= _with_interval("brier", "brier_", loss, by_person(loss_influence)[1])
         mixed = np.flatnonzero(~np.isnan(aucs[:-1]))
         score["auc_within"] = aucs[mixed] @ shares[mixed] / shares[mixed].sum() if len(mixed) else np.nan
         score["observed_to_expected"] = self._rounded(shares[-1]) / max(sample.weight @ sample.risk, 1e-12)
-        judged = Judged(score | {"cases": cases, "controls": controls}, by_person(influence)[0])
+        judged = Judged(score | {"cases": cases, "controls": controls}, auc_influence)
         if key["scope"] == "new":
             slope, influence, judged.slope_information = calibration_slope(sample)
             judged.slope_influence, half_width = by_person(influence)

@@ -31,6 +31,11 @@ class Course(NamedTuple):
     row: np.ndarray
     """For each person, their place in those three. People with one profile may share a place."""
 
+    @property
+    def times(self) -> np.ndarray:
+        """The years to each mark."""
+        return np.append(0, self.widths.cumsum())[self.marks]
+
 
 def course_of(
     network: Network, profiles: Profiles, people: int, times: np.ndarray, longest: float, points: np.ndarray = MIDDLE

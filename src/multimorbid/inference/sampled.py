@@ -81,7 +81,7 @@ def _share_kept(network: Network, course: Course, states: np.ndarray, only: np.n
         course.baseline[course.row, halfway, 0], course.modifiers[course.row, halfway, 0], states
     )
     rates = np.minimum(np.exp(log_rates), FASTEST_RATE) * course.possible[course.row]
-    hazards = rates[:, None, None] * np.append(0, course.widths.cumsum())[course.marks, None]
+    hazards = rates[:, None, None] * course.times[:, None]
     onset, remission = hazards[..., :count][..., only], hazards[..., count:-1][..., only]
     return 1 - remission * mean_decay(onset + remission)
 
@@ -123,9 +123,7 @@ def _share_lasting(
     hazard = -np.log(alive.clip(1e-30, 1)) * np.exp(log_ratio[:, only], dtype=np.float32)[:, None, None]
     if network.possible[count:-1].any():
         remission = np.exp(course.baseline[:, 0, 0] @ network.baseline[count:-1].T) * network.possible[count:-1]
-        hazard += (
-            remission[course.row, None, None][..., only] * np.append(0, course.widths.cumsum())[course.marks, None]
-        )
+        hazard += remission[course.row, None, None][..., only] * course.times[:, None]
     return mean_decay(hazard)
 
 
@@ -134,7 +132,7 @@ class Trajectories:
 
     def __init__(self, network: Network, course: Course, question: Question, evidence: Evidence, size: int) -> None:
         wiring, self._count = wiring_of(network), len(network.conditions)
-        self._times = np.append(0, course.widths.cumsum())[course.marks]
+        self._times = course.times
         rng = np.random.default_rng(question.seed)
         self.starts = question.states[rng.choice(len(question.states), size, p=question.weights)]
         thresholds = rng.standard_exponential((size, 1, len(wiring.columns)), np.float32)

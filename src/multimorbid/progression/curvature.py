@@ -39,8 +39,7 @@ class Curvature:
         points = np.clip(max(_EXACT_POINTS, _POINTS_A_STEP * tally.steps) / shares, _FEWEST_POINTS, _MOST_POINTS)
         self.alone = _PEOPLE_A_POINT * _BASELINE_SHARES * points / tally.holders[-1]
         self.by_square = tally.holders[-1] / np.maximum(tally.squares, 1e-9)
-        remitting = run.transitions[(run.transitions >= nodes) & (run.transitions < 2 * nodes)] - nodes
-        needed = np.append(run.edge_parent, remitting)
+        needed = np.append(run.edge_parent, run.transitions[run.remission_lanes] - nodes)
         self.by_node[needed] = _PEOPLE_A_POINT * points / np.maximum(tally.holders[needed], 1)
 
         events = tally.events[run.transitions]

@@ -73,7 +73,8 @@ class Run:
         allowed = np.zeros((len(SEXES), self.width), np.float32)
         allowed[:, : len(members)] = np.add.outer(np.arange(len(SEXES)), only) != 3
         at_first = allowed.copy()
-        at_first[:, np.flatnonzero((transitions >= nodes) & (transitions < 2 * nodes))] = 0
+        self.remission_lanes = np.flatnonzero((transitions >= nodes) & (transitions < 2 * nodes))
+        at_first[:, self.remission_lanes] = 0
         self.lanes = Lanes(
             lane_of,
             np.append(is_parent | (lane_of[:-1].reshape(2, -1) >= 0).any(axis=0), [lane_of[-1] >= 0, False]),

@@ -1,7 +1,6 @@
 """Proximal Newton steps with exact gradients, block by block, until the optimality conditions hold."""
 
 from collections.abc import Iterable, Sequence
-from functools import partial
 
 import numpy as np
 
@@ -172,8 +171,7 @@ class Newton:
 
     def _propose(self, wanted: list[int]) -> dict[int, float]:
         """Put each block's next point in the trial vector, and say how far from optimal the present one is."""
-        run = partial(map_tasks, self._step) if len(self._at) > _WORTH_THREADS else partial(map, self._step)
-        return dict(zip(wanted, run(wanted), strict=True))
+        return dict(zip(wanted, map_tasks(self._step, wanted, tiny=len(self._at) <= _WORTH_THREADS), strict=True))
 
     def _step(self, index: int) -> float:
         places, reached = self.blocks[index].places, self._reached[index]
