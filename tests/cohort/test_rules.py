@@ -155,6 +155,25 @@ def test_a_split_shares_out_everyone_once():
     assert not training & held_out
     assert len(training | held_out) == len(cohort)
     assert len(held_out) / len(cohort) == pytest.approx(0.25, abs=0.03)
+    for part in cohort.split(0.25, seed=3):
+        assert len(part.split(0.25, seed=3)[1]) / len(part) == pytest.approx(0.25, abs=0.05)
+
+
+def test_people_are_chosen_by_a_value_or_a_function_and_nothing_else():
+    people = {"person": range(4), "bmi": [22, 31, 35, None], "area": ["Var", "Ain", "Lot", None], "end_age": 60}
+    cohort = build({"person": [0], "code": "a", "age": 50}, people)
+    assert len(cohort.where("bmi", lambda bmi: bmi > 30)) == len(cohort.where("area", lambda area: area != "Var")) == 2
+    assert len(cohort.where("bmi", lambda bmi: 30 < bmi < 33)) == len(cohort.where("bmi", 22)) == 1
+    for column, level in (("bmi", ">30"), ("area", "var"), ("area", ["Var"])):
+        with pytest.raises(mm.InputError, match="has no value"):
+            cohort.where(column, level)
+
+
+def test_a_death_in_the_washout_is_a_death_but_counts_towards_no_rate():
+    people = {"person": ["early", "late", "alive"], "start_age": 50, "end_age": 60, "death_age": [50.5, 55, None]}
+    cohort = build({"person": ["late"], "code": "a", "age": 52}, people)
+    shard = cohort.shards[0].load()
+    assert (shard.died.sum(), np.isfinite(shard.death).sum()) == (2, 1)
 
 
 def test_input_past_a_limit_is_refused(monkeypatch):

@@ -3,6 +3,7 @@
 import tempfile
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,6 @@ import pyarrow.compute as pc
 from multimorbid import limits
 from multimorbid.codes import Grouping, group_codes
 from multimorbid.cohort.clock import DAY
-from multimorbid.cohort.cohort import Cohort
 from multimorbid.cohort.episodes import SEXES, Rows, Rules
 from multimorbid.cohort.keys import keys_of
 from multimorbid.cohort.observation import Spans
@@ -32,7 +32,8 @@ from multimorbid.tables import reading
 _REPEATS_THAT_SHOW_CONTACTS = 0.2
 
 
-def build_cohort(records: Records, settings: CohortSettings, folder: Path | None) -> Cohort:
+def build_cohort(records: Records, settings: CohortSettings, folder: Path | None) -> dict[str, Any]:
+    """The fields of a `Cohort`."""
     with reading():
         window = window_of(records, settings)
     if folder:
@@ -60,21 +61,18 @@ def build_cohort(records: Records, settings: CohortSettings, folder: Path | None
     notes = [*records.notes, *scanned.notes, *grouping.notes]
     if records.ends_at_last_record or (tally.without_window and not records.is_panel):
         notes.append("Where no start or end is given, observation runs from a person's first record to their last.")
-    cohort = Cohort(
-        shards=[shard for shard, _ in made if shard is not None],
-        conditions=grouping.conditions[["condition", "label", "kind", "sex"]].reset_index(drop=True),
-        covariates=scanned.covariates,
-        flow=flow,
-        small_count=settings.largest_hidden,
-        is_panel=records.is_panel or settings.yearly_flags,
-        has_ages=records.clock != "elapsed",
-        has_calendar=not tally.without_birth,
-        has_contacts=bool(tally.repeated_codes > _REPEATS_THAT_SHOW_CONTACTS * tally.rows[Reason.UNMAPPED :].sum()),
-        notes=[*notes, *window_notes(records, window)],
-    )
-    if folder:
-        cohort.describe_in(folder)
-    return cohort
+    return {
+        "shards": [shard for shard, _ in made if shard is not None],
+        "conditions": grouping.conditions[["condition", "label", "kind", "sex"]].reset_index(drop=True),
+        "covariates": scanned.covariates,
+        "flow": flow,
+        "small_count": settings.largest_hidden,
+        "is_panel": records.is_panel or settings.yearly_flags,
+        "has_ages": records.clock != "elapsed",
+        "has_calendar": not tally.without_birth,
+        "has_contacts": bool(tally.repeated_codes > _REPEATS_THAT_SHOW_CONTACTS * tally.rows[Reason.UNMAPPED :].sum()),
+        "notes": [*notes, *window_notes(records, window)],
+    }
 
 
 def _refuse_if_nothing_fits(tally: Tally) -> None:

@@ -3,7 +3,8 @@
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
+from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 _DESCRIPTION = "cohort.json"
 _FRAMES = ("conditions", "flow")
+_UNSAVED = ("shards", "times_split")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,16 +47,22 @@ class Cohort:
     has_contacts: bool = False
     """False if the source holds little but first occurrences, so that its contacts say nothing of use of care."""
     notes: list[str] = field(default_factory=list)
+    times_split: int = 0
+    """How many random splits led to these people. Each takes a draw of its own."""
 
     @classmethod
     def from_records(
         cls, records: "Records", *, preset: str | None = None, folder: str | Path | None = None, **settings: Any
-    ) -> "Cohort":
+    ) -> Self:
         """Apply the cohort rules. The shards are written to `folder` if one is given, and else held in memory."""
         from multimorbid.cohort.build import build_cohort
         from multimorbid.settings.cohort import CohortSettings
 
-        return build_cohort(records, CohortSettings.from_preset(preset, **settings), Path(folder) if folder else None)
+        place = Path(folder) if folder else None
+        cohort = cls(**build_cohort(records, CohortSettings.from_preset(preset, **settings), place))
+        if place:
+            cohort.describe_in(place)
+        return cohort
 
     @classmethod
     def open(cls, folder: str | Path) -> Self:
@@ -65,7 +73,7 @@ class Cohort:
 
     def describe_in(self, folder: Path) -> None:
         """Write all but the shards, so that `open` finds the cohort beside them."""
-        description = {name: getattr(self, name) for name in self.__dataclass_fields__ if name != "shards"}
+        description = {name: getattr(self, name) for name in self.__dataclass_fields__ if name not in _UNSAVED}
         description |= {name: description[name].to_dict("list") for name in _FRAMES}
         (folder / _DESCRIPTION).write_text(json.dumps(description), encoding="utf-8")
 
@@ -94,15 +102,23 @@ class Cohort:
         """The cohort whose shards are `function(shard, *arguments)`, made on demand, with `changes` to its fields."""
         return replace(self, shards=derive(function, self.shards, *arguments, keep=True), **changes)
 
-    def where(self, column: str, level: str | float) -> Self:
-        """The people with one value of a covariate."""
+    def where(self, column: str, level: str | float | Callable[[Any], bool]) -> Self:
+        """The people with one value of a covariate, or with any value that a function accepts. A blank is no value."""
         if column not in self.covariates:
             raise InputError(f"The cohort has no column {column!r}. It has: {', '.join(self.covariates) or 'none'}.")
+        levels = self.covariates[column]
+        if not callable(level) and not (isinstance(level, Real) if levels is None else level in levels):
+            wanted = "a number" if levels is None else f"one of {', '.join(map(repr, levels[:20]))}"
+            raise InputError(f"Column {column!r} has no value {level!r}. Give {wanted}, or a function of the value.")
         return self.map(_with_level, column, level)
 
     def split(self, held_out: float, seed: int = 0) -> tuple[Self, Self]:
         """Training people, and a random share `held_out` of people."""
-        return self.map(_drawn, seed, held_out, 1.0), self.map(_drawn, seed, 0.0, held_out)
+        if not 0 <= held_out <= 1:
+            raise InputError(f"The share to hold out cannot be {held_out!r}. Give a number from 0 to 1.")
+        purpose = "split" + " again" * self.times_split
+        part = partial(self.map, _drawn, seed, purpose, times_split=self.times_split + 1)
+        return part(held_out, 1.0), part(0.0, held_out)
 
     def onsets(self) -> pd.DataFrame:
         """person, condition, age, prevalent: a row for each person and condition."""
@@ -125,10 +141,12 @@ def _count_first_episodes(shard: Shard, conditions: int) -> np.ndarray:
     return np.bincount(cell[episodes.first == 1], minlength=2 * conditions).reshape(2, conditions)
 
 
-def _with_level(shard: Shard, column: str, level: str | float) -> Shard:
-    return shard.filter((shard.covariates[column] == level).to_numpy())
+def _with_level(shard: Shard, column: str, level: str | float | Callable[[Any], bool]) -> Shard:
+    values = shard.covariates[column]
+    wanted = list(filter(level, values.dropna().unique())) if callable(level) else [level]
+    return shard.filter(values.isin(wanted).to_numpy())
 
 
-def _drawn(shard: Shard, seed: int, low: float, high: float) -> Shard:
-    draw = shard.uniform(seed, "split")
+def _drawn(shard: Shard, seed: int, purpose: str, low: float, high: float) -> Shard:
+    draw = shard.uniform(seed, purpose)
     return shard.filter((low <= draw) & (draw < high))

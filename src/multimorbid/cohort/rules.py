@@ -85,8 +85,9 @@ def apply_rules(people: pa.Table, given: Spans, rows: Rows, plan: Plan) -> tuple
     seen.reason[(seen.reason == Reason.KEPT) & (held < settings.min_conditions)] = Reason.FEW_CONDITIONS
     included = seen.reason == Reason.KEPT
     reason = np.where(included[rows.who], reason, seen.reason[rows.who])
-    died = plan.window.counts_deaths & (death == last_end(owners(periods.offsets), periods.end, size))
-    columns = {"birth": clock.birth_year, "entry": seen.entry, "death": np.where(died, death, np.inf)}
+    died = plan.window.counts_deaths & (death == last_seen)
+    at_risk = died & (death == last_end(owners(periods.offsets), periods.end, size))
+    columns = {"birth": clock.birth_year, "entry": seen.entry, "death": np.where(at_risk, death, np.inf), "died": died}
     own = pa.table({"person": people["person"], "key": people["key"]} | columns)
     shard = Shard.build(own, _covariates(people, plan.covariates), periods, episodes, walked.contacts, visits)
     tally = Tally(

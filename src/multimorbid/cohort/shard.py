@@ -99,8 +99,15 @@ class Shard:
 
     @property
     def death(self) -> np.ndarray:
-        """Age at death under observation, where the last period then ends; otherwise infinite."""
+        """Age at death while at risk, where the last period then ends; otherwise infinite."""
         return self._column("death").to_numpy()
+
+    @property
+    def died(self) -> np.ndarray:
+        """Whether death ended observation, even in a washout, where it counts towards no rate."""
+        if "died" not in self.table.column_names:  # Study format 1 kept only the deaths at risk.
+            return np.isfinite(self.death)
+        return self._column("died").to_numpy(zero_copy_only=False)
 
     @cached_property
     def covariates(self) -> pd.DataFrame:
@@ -129,10 +136,6 @@ class Shard:
         """A number in [0, 1) for each person, fixed by identifier, seed and purpose: for folds, splits and blocks."""
         salt = np.random.SeedSequence([seed, *purpose.encode()]).generate_state(1, np.uint64)
         return (pd.util.hash_array(self.key ^ salt) >> np.uint64(11)) / 2.0**53
-
-    def groups(self, count: int, seed: int, purpose: str) -> np.ndarray:
-        """Each person's place among `count` random groups (int32)."""
-        return (self.uniform(seed, purpose) * count).astype(np.int32)
 
     def filter(self, keep: np.ndarray) -> Self:
         return type(self)(self.table.filter(keep).combine_chunks())

@@ -85,7 +85,7 @@ def _measures(shard: Shard, has_ages: bool) -> dict[str, pd.Series]:
     built_in |= {
         _YEARS: np.bincount(owners(periods.offsets), periods.end - periods.start, len(shard)),
         _CONDITIONS: np.bincount(owners(episodes.offsets), episodes.first, len(shard)),
-        _DIED: pd.Categorical.from_codes(np.isinf(shard.death).astype(int), ["Yes", "No"]),
+        _DIED: pd.Categorical.from_codes((~shard.died).astype(int), ["Yes", "No"]),
     }
     covariates = {str(name): values for name, values in shard.covariates.items()}
     return {name: pd.Series(values) for name, values in built_in.items()} | covariates
