@@ -15,7 +15,7 @@ from multimorbid.network import Network
 from multimorbid.network.factors import as_level
 from multimorbid.progress import log
 
-_LISTS = ("have", "conditions")
+LISTS = ("have", "conditions")
 ANSWERS = dict.fromkeys(["1", "1.0", "true", "t", "yes", "y"], True)
 ANSWERS |= dict.fromkeys(["0", "0.0", "false", "f", "no", "n"], False)
 
@@ -49,7 +49,7 @@ def people_in(network: Network, table: Any, ignore: Iterable[str] = ()) -> Peopl
             place = network.conditions.index(str(name)) if name in network.conditions else conditions[key]
             states[:, place] |= _read(column, _flag, False, bool)
             listed = True
-        elif key in _LISTS:
+        elif key in LISTS:
             states |= _listed(network, column, ignored)
             listed = True
         else:

@@ -1,6 +1,6 @@
 """What a user says of one person, checked and turned into arrays."""
 
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -14,6 +14,7 @@ from multimorbid.network import DEATH, Network
 from multimorbid.network.design import CLOCKS
 from multimorbid.network.factors import as_level
 from multimorbid.progress import log
+from multimorbid.settings.base import split_names
 
 Names = str | Iterable[str]
 Observations = Mapping[float, Mapping[str, bool]]
@@ -71,7 +72,7 @@ def horizons(years: float | Sequence[float]) -> np.ndarray:
     return values
 
 
-def places_of(network: Network, names: Names, ignore: Container[str] = ()) -> list[int]:
+def places_of(network: Network, names: Names, ignore: Collection[str] = ()) -> list[int]:
     """The conditions with these names or labels, in any letter case. `ignore` is in lower case."""
     places: list[int] = []
     exact, spellings = _places(network.conditions), spellings_of(network)
@@ -83,7 +84,7 @@ def places_of(network: Network, names: Names, ignore: Container[str] = ()) -> li
         elif name and name.casefold() not in ignore:
             if not separators:
                 raise _unknown(network, name)
-            for part in name.split(separators[0]):
+            for part in split_names(name, [*spellings, *ignore]) if separators == "," else name.split(separators[0]):
                 add(part.strip(), separators[1:])
 
     for name in map(str, [names] if isinstance(names, str) else names):

@@ -14,6 +14,7 @@ from multimorbid.inference.question import Names, Question, extrapolated, places
 from multimorbid.network import DEATH, Network
 from multimorbid.outputs import first_few
 from multimorbid.progress import log
+from multimorbid.settings.base import split_names
 
 _MOST_ROWS = 50_000_000
 _ORDER = ("present", "present_low", "present_high", "ever", "ever_low", "ever_high", "error")
@@ -22,7 +23,7 @@ _ORDER = ("present", "present_low", "present_high", "ever", "ever_low", "ever_hi
 def outcomes_of(network: Network, only: Names = ()) -> list[int]:
     """The conditions, and death if it is modelled, or those of them in `only`."""
     count = len(network.conditions)
-    names = [name for item in ([only] if isinstance(only, str) else only) for name in item.split(",") if name.strip()]
+    names = split_names(only, (*network.conditions, *network.labels))
     if not names:
         return list(range(count + network.possible[-1]))
     conditions = [name for name in names if name.strip().casefold() != DEATH or not network.possible[-1]]

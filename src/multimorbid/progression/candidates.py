@@ -13,7 +13,7 @@ from multimorbid.progression.newton import Newton
 from multimorbid.progression.problem import Problem, listed
 from multimorbid.progression.quadratic import Quadratic
 from multimorbid.progression.structure import Structure
-from multimorbid.settings.base import option
+from multimorbid.settings.base import option, split_names
 
 _LEAST_DEVIANCE = 4.0
 _LEAST_OWN_INFORMATION = 1e-3
@@ -58,7 +58,7 @@ def _named(problem: Problem, setting: str) -> np.ndarray:
     names = problem.nodes["condition"].tolist()
     known = [*problem.cohort.conditions["condition"], DEATH, "*"]
     named = np.zeros((2 * len(names) + 1, len(names)), bool)
-    for edge in getattr(problem.settings, setting):
+    for edge in split_names(getattr(problem.settings, setting), known):
         ends = [end.strip() for end in edge.replace("→", "->").split("->")]
         if len(ends) != 2:
             raise InputError(f"{option(setting)} takes edges such as 'E10-E14->I20-I25', not {edge!r}.")

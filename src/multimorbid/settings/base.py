@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import Field, dataclass, field, fields
 from datetime import date
 from difflib import get_close_matches
@@ -74,6 +74,20 @@ def refuse_unknown(given: Mapping[str, Any], known: list[str]) -> None:
         if name not in known:
             close = get_close_matches(name, known, n=1)
             raise InputError(f"There is no setting {name!r} here." + (f" Did you mean {close[0]!r}?" if close else ""))
+
+
+def split_names(typed: str | Iterable[str], known: Iterable[str]) -> list[str]:
+    """The items of a typed list, parted at each comma that is not inside a `known` name. The longest name wins.
+
+    `typed` may have been split at every comma already, as a setting is. An item may hold more than a name, as in
+    `A->B`, `A@2` and `region=A`.
+    """
+    text = typed if isinstance(typed, str) else ",".join(typed)
+    for name in sorted((name for name in known if "," in name), key=len, reverse=True):
+        spelt = r"\s*,\s*".join(re.escape(part.strip()) for part in name.split(","))
+        whole = rf"(?<![^,;|=>→])\s*{spelt}\s*(?=$|[,;|=@→]|->)"
+        text = name.replace(",", "\0").join(re.split(whole, text, flags=re.IGNORECASE))
+    return [item.strip().replace("\0", ",") for item in text.split(",") if item.strip()]
 
 
 def _typed(declared: Field[Any], given: Any) -> Any:

@@ -23,6 +23,7 @@ class PredictionSettings(Seeded):
     people: str | None = setting(
         None, "A file with a row for each person: identifier, age, covariates and conditions.", path=True
     )
+    encoding: str = setting("utf-8", "Encoding of that file, such as cp1252 or utf-16.")
     only: tuple[str, ...] = setting((), "Give the risks of these conditions alone.")
     draws: int | None = setting(
         None,

@@ -57,25 +57,39 @@ def _sex_in(table: Table, column: str, notes: list[str]) -> str:
 
 def covariates_of(table: Table, columns: list[str]) -> dict[str, str]:
     """SQL for each column: DOUBLE if all its values are numbers, and otherwise text."""
-    numeric = [name for name in columns if not table.is_number(name) and _holds_numbers(table.sample(name))]
-    usual = decimal_mark(value for name in numeric for value in table.sample(name))
+    usual = _usual_mark(table, columns)
     return {name + "_given" * (name.lower() in _RESERVED): _typed(table, name, usual) for name in columns}
+
+
+def numbers_of(table: Table, columns: list[str]) -> dict[str, str]:
+    """SQL for columns that must hold numbers, which may be spelt as a covariate's are."""
+    usual = _usual_mark(table, columns)
+    return {name: _typed(table, name, usual, must_be_number=True) for name in columns}
+
+
+def category_in(table: Table, column: str) -> str:
+    text = table.text(column)
+    return f"CASE WHEN lower({text}) NOT IN ({literals(_NO_CATEGORY)}) THEN {text} END"
+
+
+def _usual_mark(table: Table, columns: list[str]) -> str | None:
+    numeric = [name for name in columns if not table.is_number(name) and _holds_numbers(table.sample(name))]
+    return decimal_mark(value for name in numeric for value in table.sample(name))
 
 
 def _holds_numbers(sample: list[str]) -> bool:
     return 2 * sum(bool(re.fullmatch(_NUMBER, value)) for value in sample) >= len(sample)
 
 
-def _typed(table: Table, column: str, usual_mark: str | None) -> str:
+def _typed(table: Table, column: str, usual_mark: str | None, *, must_be_number: bool = False) -> str:
     """`usual_mark` is the decimal mark that the table's covariates show."""
     if table.is_number(column):
         return table.number(column)
     text, raw, sample = table.text(column), table.raw(column), table.sample(column)
     if sample and all(value.lower() in ("true", "false") for value in sample):
         return f"({table.flag(column)})::DOUBLE"
-    category = f"CASE WHEN lower({text}) NOT IN ({literals(_NO_CATEGORY)}) THEN {text} END"
-    if not _holds_numbers(sample):
-        return category
+    if not (must_be_number or _holds_numbers(sample)):
+        return category_in(table, column)
     commas = f"contains({raw}, ',')"
     ((word, with_comma, with_decimal_comma),) = table.fetch(
         f"""SELECT min({text}) FILTER (NOT regexp_full_match({text}, '{_NUMBER}')), min({text}) FILTER ({commas}),
@@ -86,14 +100,14 @@ def _typed(table: Table, column: str, usual_mark: str | None) -> str:
     shown = decimal_mark(sample) or ("," if with_decimal_comma else None)
     mark = shown or usual_mark
     doubtful = (not mark and with_comma) or (not shown and mark != "," and _with_doubtful_point(sample))
-    if word is not None:
+    if word is not None and not must_be_number:
         log.warning('%s holds "%s" among numbers, so it is read as categories.', table.place(column), word[:60])
     elif doubtful:
         advice = "whose mark could be for decimals or thousands. Write numbers with a decimal point and no other mark."
         raise InputError(f'{table.place(column)} holds "{doubtful}", {advice}')
     else:
         return table.number(column, decimal=mark or ".")
-    return category
+    return category_in(table, column)
 
 
 def _with_doubtful_point(sample: list[str]) -> str | None:

@@ -2,27 +2,25 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pandas as pd
 
 from multimorbid.errors import InputError
 from multimorbid.inference import Predictor
-from multimorbid.inference.people import ANSWERS
+from multimorbid.inference.people import ANSWERS, LISTS
 from multimorbid.inference.queries import DRAWS
 from multimorbid.inference.tables import outcomes_of
 from multimorbid.network import DEATH, Network
 from multimorbid.outputs import first_few
 from multimorbid.progress import log
-from multimorbid.settings.base import option
+from multimorbid.settings.base import option, split_names
 from multimorbid.settings.prediction import PredictionSettings
-from multimorbid.sources import read_table
-from multimorbid.sources.roles import NAMES
+from multimorbid.sources import read_profiles
 from multimorbid.study import StudyFolder
 from multimorbid.study.disclosure import SPREADSHEET_ROWS
 from multimorbid.study.folder import COHORT
-from multimorbid.tables import key
 
 _DRAWS_FOR_A_FILE = 20
 
@@ -48,17 +46,23 @@ def predict(study: StudyFolder, settings: PredictionSettings) -> pd.DataFrame:
 
 
 def _for_profile(model: Predictor, settings: PredictionSettings) -> pd.DataFrame:
+    _refuse_with("a single profile, only with --people", settings, "samples", "encoding")
+    names = [*model.network_.conditions, *model.network_.labels]
+    levels = [level for levels in model.network_.design.variables.values() for level in levels or ()]
     profile = {}
-    for name, value in _pairs(settings.profile, "profile"):
+    for name, value in _pairs(split_names(settings.profile, levels), "profile"):
         if name in profile:
             raise InputError(f"--profile gives {name} twice. To compare values, use --compare.")
         profile[name] = value
-    person = settings.have, profile
+    person = split_names(settings.have, names), profile
     options: dict[str, Any] = {"draws": DRAWS if settings.draws is None else settings.draws, "seed": settings.seed}
     if settings.query == "contributions":
         _refuse_with("--query contributions", settings, "unknown", "given", "compare")
         return model.contributions(*person, settings.years, **options)
-    options |= {"unknown": settings.unknown, "given": _observations(settings.given)}
+    options |= {
+        "unknown": split_names(settings.unknown, names),
+        "given": _observations(split_names(settings.given, names)),
+    }
     last = max(settings.years, default=0.0)
     if settings.query in ("next", "years-with"):
         _refuse_with(f"--query {settings.query}", settings, "compare")
@@ -67,7 +71,7 @@ def _for_profile(model: Predictor, settings: PredictionSettings) -> pd.DataFrame
         return model.expected_years(*person, settings.years, **options)
     if settings.query == "trajectory" or settings.compare:
         by: dict[str, list[str]] = {}
-        for name, value in _pairs(settings.compare, "compare"):
+        for name, value in _pairs(split_names(settings.compare, levels), "compare"):
             by.setdefault(name, []).append(value)
         return model.trajectories(*person, math.ceil(last * 12), by, **options)
     return model.risk(*person, settings.years, **options)
@@ -75,7 +79,7 @@ def _for_profile(model: Predictor, settings: PredictionSettings) -> pd.DataFrame
 
 def _for_file(study: StudyFolder, model: Predictor, path: str, settings: PredictionSettings) -> pd.DataFrame:
     _refuse_with("--people", settings, "have", "unknown", "profile", "given", "compare", "query")
-    people = _with_usual_names(read_table(path), path)
+    people = pd.concat(_people_in_file(study, model.network_, settings))
     draws = _DRAWS_FOR_A_FILE if settings.draws is None else settings.draws
     options: dict[str, Any] = {
         "only": settings.only,
@@ -106,22 +110,16 @@ def _too_rare(study: StudyFolder) -> list[str]:
     return [*rare["condition"], *rare["label"]]
 
 
-def _with_usual_names(people: pd.DataFrame, path: str) -> pd.DataFrame:
-    headers = {key(header): header for header in people}
-    found = {
-        role: [headers[key(name)] for name in NAMES[role] if key(name) in headers] for role in ("person", "age", "sex")
-    }
-    if not found["person"]:
-        raise InputError(
-            f"{path} has no column of identifiers. Call it `person`. Its columns are: {', '.join(people)}."
-        )
-    return people.rename(columns={names[0]: role for role, names in found.items() if names})
+def _people_in_file(study: StudyFolder, network: Network, settings: PredictionSettings) -> Iterator[pd.DataFrame]:
+    variables = ({"sex": ("F", "M")} if any(network.sex) else {}) | network.design.variables
+    conditions, column = [*LISTS, *network.conditions, *network.labels], study.settings("cohort").get("column", ())
+    return read_profiles(settings.people, variables, conditions, column=column, encoding=settings.encoding)
 
 
 def _pairs(items: Sequence[str], name: str) -> list[tuple[str, str]]:
     """`age=30,50,sex=F` gives age twice and then sex."""
     pairs: list[tuple[str, str]] = []
-    for item in filter(str.strip, ",".join(items).split(",")):
+    for item in items:
         left, equals, value = map(str.strip, item.partition("="))
         if not (left and value if equals else pairs and name == "compare"):
             raise InputError(f"{option(name)} takes NAME=VALUE, such as age=50, not {item!r}.")

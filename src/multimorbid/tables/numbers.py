@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 
 _OTHER = {".": ",", ",": "."}
+SPACERS = " \xa0\u2009\u202f’\\x27"
+"""What sets thousands apart in any locale: spaces of four kinds, and apostrophes, of which SQL needs one escaped."""
 
 
 def grouped(marks: str) -> str:
@@ -18,7 +20,7 @@ def number_with(decimal: str) -> str:
 
 
 def thousands_beside(decimal: str) -> str:
-    return _OTHER[decimal] + " "
+    return _OTHER[decimal] + SPACERS
 
 
 def decimal_mark(values: Iterable[str]) -> str | None:

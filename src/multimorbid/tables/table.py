@@ -8,7 +8,7 @@ from typing import Any
 from duckdb import DuckDBPyConnection
 
 from multimorbid.errors import InputError
-from multimorbid.tables.numbers import decimal_mark, grouped, thousands_beside
+from multimorbid.tables.numbers import SPACERS, decimal_mark, grouped, thousands_beside
 from multimorbid.tables.sql import literals, quoted, reading, refusal
 
 _EXCEL_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#num!")
@@ -140,7 +140,7 @@ class Table:
             return f"CASE WHEN isfinite({quoted(column)}) THEN {quoted(column)}::DOUBLE END"
         text, advice = self.raw(column), "which is not a number. Mend it or leave it blank."
         sample = self.sample(column)
-        if sample and not any(re.fullmatch(r"[-+−]?[\d., ]+([eE][-+]?\d+)?", value) for value in sample):
+        if sample and not any(re.fullmatch(rf"[-+−]?[\d.,{SPACERS}]+([eE][-+]?\d+)?", value) for value in sample):
             raise InputError(f'{self.place(column)} holds "{sample[0]}", {advice}')
         tidy = f"replace({trimmed(text)}, '−', '-')"
         if decimal:
