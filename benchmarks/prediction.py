@@ -43,7 +43,7 @@ def against_pyagrum():
     network, years = random_network(5, remission=True), 5.0
     names, case = network.conditions, {"parents": {}, "rates": {}, "years": years, "repeats": 9}
     for child, name in enumerate(names):
-        parents = network.parent[network.transition == child]
+        parents = network.parents.parent[network.parents.transition == child]
         states = np.zeros((2 ** (len(parents) + 1), len(names)), bool)
         states[:, [*parents, child]] = list(product((0, 1), repeat=len(parents) + 1))
         rates = network.rates(pd.DataFrame(index=range(len(states))), states)

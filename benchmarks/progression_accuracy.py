@@ -8,8 +8,8 @@ import pandas as pd
 import multimorbid as mm
 from benchmarks.cohorts import extract
 from benchmarks.harness import show
-from multimorbid.progression import curvature
 from multimorbid.progression.learning import full_fit
+from multimorbid.progression.likelihood.exact import information as curvature
 from multimorbid.simulation import planted_network, relapsing_network, simulate_events, simulate_panel
 from tests.progression.cohorts import against_truth, cohort_of, panel_of, problem_of, recovery
 

@@ -12,8 +12,8 @@ import multimorbid as mm
 from benchmarks.cohorts import WORK, extract
 from benchmarks.harness import show, timed, timed_command
 from multimorbid.compute import one_blas_thread
-from multimorbid.progression.candidates import candidates
 from multimorbid.progression.problem import Problem
+from multimorbid.progression.selection.candidates import candidates
 from multimorbid.settings.progression import ProgressionSettings
 
 NATIONAL = 2_200_000

@@ -2,9 +2,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from multimorbid.network import JointEffect, written_network
+from multimorbid.network import Interactions, Scores, written_network
+from multimorbid.network.terms import whenever_present
 
 PROFILE = {"age": 62.5, "sex": "M"}
+
+
+def with_burden(network, slopes):
+    """With a score that counts every condition."""
+    weights = whenever_present(np.ones((1, len(network.conditions))), network.windows)
+    return replace(network, scores=Scores.of(slopes[:, None], weights))
 
 
 def tangled(remission=True):
@@ -17,7 +24,7 @@ def tangled(remission=True):
         slopes={"age": 0.06, "sex": 0.2},
         modifiers={("a", "b"): {"age": -0.03, "sex": 0.3}},
     )
-    return replace(network, burden=np.array([0.3, 0.2, 0.0, -0.2, 0.0, 0.1, 0.5]))
+    return with_burden(network, np.array([0.3, 0.2, 0.0, -0.2, 0.0, 0.1, 0.5]))
 
 
 def with_joint_effects():
@@ -27,7 +34,7 @@ def with_joint_effects():
         death=0.02,
         hazard_ratios={("a", "c"): 2, ("b", "c"): 2},
     )
-    return replace(network, joint=(JointEffect(2, (0, 1), -1.5), JointEffect(6, (0, 1, 2), 2.5)))
+    return replace(network, interactions=Interactions.of([(2, (0, 1), -1.5), (6, (0, 1, 2), 2.5)], 3))
 
 
 def random_network(count, seed, remission=False, ageing=True):

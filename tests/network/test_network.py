@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 
 from multimorbid.errors import InputError
-from multimorbid.network import Network
+from multimorbid.network import from_json, to_json
 from multimorbid.network.expressions import evaluate
-from multimorbid.network.network import coarsened
+from multimorbid.network.saved import coarsened
 from tests.progression.cohorts import small_network
 
 
@@ -21,21 +21,23 @@ def test_rates_worked_out_by_hand():
 
 
 def test_draws_follow_the_saved_uncertainty():
-    root = coarsened(np.tril(np.random.default_rng(0).uniform(0.02, 0.1, (6, 6))))
+    root = coarsened(np.tril(np.random.default_rng(0).uniform(0.02, 0.1, (5, 5))))
     network = replace(small_network(), uncertainty={1: root})
-    network = Network.from_json(json.loads(json.dumps(network.to_json())))
+    network = from_json(json.loads(json.dumps(to_json(network))))
     draws = network.draws(4000, np.random.default_rng(0))
-    drawn = [[*draw.baseline[1], draw.burden[1], *draw.effect[network.transition == 1][0]] for draw in draws]
+    drawn = [
+        [*draw.baseline.coefficients[1], *draw.parents.lasting[network.parents.transition == 1][0]] for draw in draws
+    ]
     assert np.cov(np.transpose(drawn)) == pytest.approx(root @ root.T, abs=2e-3)
-    assert (draws[0].baseline[0] == network.baseline[0]).all()
+    assert (draws[0].baseline.coefficients[0] == network.baseline.coefficients[0]).all()
 
 
 @pytest.mark.parametrize(
-    ("change", "message"), [({"format": 2}, "Install a newer multimorbid"), ({"design": 3}, "damaged")]
+    ("change", "message"), [({"format": 3}, "Install a newer multimorbid"), ({"design": 3}, "damaged")]
 )
 def test_a_newer_or_damaged_model_is_refused(change, message):
     with pytest.raises(InputError, match=message):
-        Network.from_json(small_network().to_json() | change)
+        from_json(to_json(small_network()) | change)
 
 
 @pytest.mark.parametrize("expression", ["x.sum()", "len(x)", "x[0]", "9**9**9", "'text'"])

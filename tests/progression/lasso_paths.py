@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from multimorbid.progression.design.structure import Structure
 from multimorbid.progression.learning import full_fit, solutions_along
-from multimorbid.progression.selection import Selection
-from multimorbid.progression.structure import Structure
+from multimorbid.progression.selection.path import Selection
 from tests.progression.cohorts import cohort_of, problem_of
 
 STORED = Path(__file__).with_name("adelie.json")

@@ -25,9 +25,9 @@ def test_a_work_up_does_not_inflate_later_risks():
 def test_terms_that_show_no_effect_are_zeroed_and_the_rest_are_kept():
     network = written_network({"a": 0.05, "b": 0.02}, hazard_ratios={("a", "b"): 3}, slopes={"age": 0.03})
     fitted = mm.FunctionalCTBN(stability_draws=0, care=False).fit(cohort_of(*tables(20_000, network=network))).network_
-    baseline = dict(zip(fitted.design.baseline_names, fitted.baseline[0], strict=True))
+    baseline = dict(zip(fitted.design.baseline_names, fitted.baseline.coefficients[0], strict=True))
     assert baseline["age"] > 0.1
     assert baseline["sex[M]"] == 0
-    assert not fitted.burden.any()
-    assert not fitted.effect[:, 1:].any()
-    assert fitted.effect[0, 0] == pytest.approx(np.log(3), abs=0.1)
+    assert not fitted.scores.coefficients.any()
+    assert not fitted.parents.lasting[:, 1:].any()
+    assert fitted.parents.lasting[0, 0] == pytest.approx(np.log(3), abs=0.1)

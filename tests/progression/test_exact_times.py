@@ -11,11 +11,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import multimorbid as mm
-from multimorbid.progression import curvature, exact_times, lanes
-from multimorbid.progression._vectors import LANES, exp, load, store
-from multimorbid.progression.exact_times import ExactTimes
+from multimorbid.progression.design.structure import Structure
+from multimorbid.progression.likelihood.exact import batch as lanes
+from multimorbid.progression.likelihood.exact import information as curvature
+from multimorbid.progression.likelihood.exact import poisson as exact_times
+from multimorbid.progression.likelihood.exact._vectors import LANES, exp, load, store
+from multimorbid.progression.likelihood.exact.poisson import ExactTimes
 from multimorbid.progression.problem import TooLittleData
-from multimorbid.progression.structure import Structure
 from multimorbid.simulation import planted_network, simulate_events
 from tests.progression.cohorts import cohort_of, intervals_of, problem_of, regressions, small_tables
 

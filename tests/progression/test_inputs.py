@@ -8,7 +8,7 @@ import pytest
 
 import multimorbid as mm
 from multimorbid.compute import checkpoints, checkpoints_in
-from multimorbid.progression import exact_times
+from multimorbid.progression.likelihood.exact import poisson as exact_times
 from multimorbid.progression.problem import TooLittleData
 from tests.progression.cohorts import KEYS, cohort_of, small_tables
 

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import multimorbid as mm
-from multimorbid.network import JointEffect, written_network
-from multimorbid.progression import exact_times
+from multimorbid.network import Interactions, written_network
+from multimorbid.progression.likelihood.exact import poisson as exact_times
 from multimorbid.simulation import planted_network, simulate_events
 from tests.progression.cohorts import (
     KEYS,
@@ -103,7 +103,7 @@ def test_a_lag_removes_what_one_hospital_stay_finds():
 
 def test_the_classic_model_finds_an_interaction_and_its_rates_are_counts_over_years():
     network = written_network({"aa": 0.1, "bb": 0.1, "cc": 0.02}, hazard_ratios={("aa", "cc"): 2, ("bb", "cc"): 2})
-    network = replace(network, joint=(JointEffect(2, (0, 1), np.log(2.5)),))
+    network = replace(network, interactions=Interactions.of([(2, (0, 1), np.log(2.5))], 3))
     cohort = cohort_of(*simulate_events(network, 8000, history=2))
     model = mm.ClassicCTBN().fit(cohort)
     rates = model.rates_.query("child == 'cc'")["rate"].to_numpy()

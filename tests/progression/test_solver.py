@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from multimorbid.progression._fista import fista
 from multimorbid.progression.learning import full_fit
-from multimorbid.progression.selection import Selection
+from multimorbid.progression.optimise._fista import fista
+from multimorbid.progression.selection.path import Selection
 from tests.progression.cohorts import cohort_of, problem_of, regressions, small_tables
 from tests.progression.lasso_paths import STORED, lasso_path, objectives, stored_problem
 

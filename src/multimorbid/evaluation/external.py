@@ -13,7 +13,7 @@ from multimorbid.evaluation.landmarks import find_landmarks
 from multimorbid.evaluation.results import Evaluation, gather
 from multimorbid.evaluation.scores import Judge
 from multimorbid.inference import Queries
-from multimorbid.network import Network
+from multimorbid.network import Network, from_json
 from multimorbid.network.design import CLOCKS
 from multimorbid.network.factors import as_level
 from multimorbid.outputs import first_few, read_model
@@ -22,9 +22,7 @@ from multimorbid.outputs import first_few, read_model
 def judge_saved(
     saved: Queries | str | Path, cohort: Cohort, ages: np.ndarray | None, years: np.ndarray, seed: int
 ) -> Evaluation:
-    network = (
-        saved.network_ if isinstance(saved, Queries) else read_model(Path(saved), "progression.json", Network.from_json)
-    )
+    network = saved.network_ if isinstance(saved, Queries) else read_model(Path(saved), "progression.json", from_json)
     recorded = set(cohort.conditions["condition"])
     shared = [name for name in network.conditions if name in recorded]
     if not shared:

@@ -35,7 +35,9 @@ class Batch:
         _, distinct, twin = np.unique(self._keys, return_index=True, return_inverse=True)
         order, count = np.argsort(self._kinds[distinct], kind="stable"), len(network.conditions)
         distinct, self._twin = distinct[order], np.argsort(order)[twin]
-        self._independent = not (len(network.parent) or network.burden.any() or network.joint)
+        self._independent = not (
+            len(network.parents.parent) or network.scores.coefficients.sum(axis=1).any() or network.interactions
+        )
         self._exact = self._independent or count <= CHEAPLY_EXACT
         cells = (len(years) + int(years[-1])) * count * (128 if count <= CHEAPLY_EXACT else 8)
         size = min(max(1, _CHUNK_CELLS // cells), max(len(distinct) // _FEWEST_CHUNKS, _SMALLEST_CHUNK))

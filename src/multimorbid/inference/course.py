@@ -6,15 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from multimorbid.inference.frames import frame_of
-from multimorbid.network import Network
+from multimorbid.network import FASTEST_RATE, Network
 from multimorbid.network.design import CLOCKS
 
 Profiles = Mapping[str, np.ndarray]
 """A value of each variable for each person."""
 
 EXACT_CONDITIONS = 16
-FASTEST_RATE = 365.25
-"""Records hold days, so no transition is taken to happen more often than daily."""
 MIDDLE = np.array([0.5])
 
 

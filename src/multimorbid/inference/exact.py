@@ -46,18 +46,21 @@ class JointProcess:
     def __init__(self, network: Network, course: Course) -> None:
         self.count = count = len(network.conditions)
         self.course, self._remits = course, network.possible[count:-1]
-        effects = np.zeros((network.effect.shape[1], count, 2 * count + 1))
-        effects[:, network.parent, network.transition] = network.effect.T
+        effects = np.zeros((network.parents.lasting.shape[1], count, 2 * count + 1))
+        effects[:, network.parents.parent, network.parents.transition] = network.parents.lasting.T
         by_parent = (course.modifiers @ effects.reshape(len(effects), -1)).reshape(
             *course.modifiers.shape[:3], *effects.shape[1:]
         )
-        split = count if network.joint else (count + 1) // 2
-        low = all_states(split) @ by_parent[..., :split, :] + (course.baseline @ network.baseline.T)[..., None, :]
-        for transition, parents, log_ratio in network.joint:
+        split = count if network.interactions else (count + 1) // 2
+        low = (
+            all_states(split) @ by_parent[..., :split, :]
+            + (course.baseline @ network.baseline.coefficients.T)[..., None, :]
+        )
+        for transition, parents, log_ratio in network.interactions.listed():
             low[..., transition] += log_ratio * all_states(count)[:, list(parents)].all(axis=1)
         self._low = np.exp(low) * course.possible[:, None, None, None]
         self._high = np.exp(all_states(count - split) @ by_parent[..., split:, :])
-        self._burden = np.arange(1.0, count + 2)[:, None] ** network.burden
+        self._burden = np.arange(1.0, count + 2)[:, None] ** network.scores.coefficients.sum(axis=1)
 
     def vectors(self, states: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """People × 2 × states, from people × starts × conditions and the starts' weights."""
@@ -126,7 +129,7 @@ class JointProcess:
 def independent_marginals(network: Network, course: Course, states: np.ndarray) -> Marginals:
     """The closed form for a network of any size in which nothing acts on anything, for people × conditions."""
     count, blend = len(network.conditions), _BLENDS[course.baseline.shape[2]]
-    rates = blend @ np.exp(course.baseline @ network.baseline.T) * course.possible[:, None, None]
+    rates = blend @ np.exp(course.baseline @ network.baseline.coefficients.T) * course.possible[:, None, None]
     hazards = rates.clip(0, FASTEST_RATE) * course.widths[:, None, None] / len(blend)
     # `present` and `ever` are for someone without a condition. Having it adds `head_start` to the first.
     (present, ever), (never, head_start) = np.zeros((2, len(rates), count)), np.ones((2, len(rates), count))

@@ -114,15 +114,19 @@ def _share_lasting(
     network: Network, course: Course, states: np.ndarray, alive: np.ndarray, only: np.ndarray | slice
 ) -> np.ndarray:
     """Roughly, the share of those with an onset by each mark who are alive and have the condition at it."""
-    count, fatal = len(network.conditions), network.transition == 2 * len(network.conditions)
+    count, fatal = len(network.conditions), network.parents.transition == 2 * len(network.conditions)
     if not len(course.widths):
         return np.ones((1, 1, 1, count), np.float32)[..., only]
     held = states.sum(axis=1, keepdims=True)
-    log_ratio = np.repeat(network.burden[-1] * np.log((held + 2) / (held + 1)), count, axis=1)
-    log_ratio[:, network.parent[fatal]] += (course.modifiers[:, 0, 0] @ network.effect[fatal].T)[course.row]
+    log_ratio = np.repeat(network.scores.coefficients.sum(axis=1)[-1] * np.log((held + 2) / (held + 1)), count, axis=1)
+    log_ratio[:, network.parents.parent[fatal]] += (course.modifiers[:, 0, 0] @ network.parents.lasting[fatal].T)[
+        course.row
+    ]
     hazard = -np.log(alive.clip(1e-30, 1)) * np.exp(log_ratio[:, only], dtype=np.float32)[:, None, None]
     if network.possible[count:-1].any():
-        remission = np.exp(course.baseline[:, 0, 0] @ network.baseline[count:-1].T) * network.possible[count:-1]
+        remission = (
+            np.exp(course.baseline[:, 0, 0] @ network.baseline.coefficients[count:-1].T) * network.possible[count:-1]
+        )
         hazard += remission[course.row, None, None][..., only] * course.times[:, None]
     return mean_decay(hazard)
 

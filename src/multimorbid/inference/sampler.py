@@ -49,14 +49,14 @@ class Paths(NamedTuple):
 def wiring_of(network: Network) -> Wiring:
     count = len(network.conditions)
     columns = np.arange(2 * count + 1) if network.possible[count:-1].any() else np.append(np.arange(count), 2 * count)
-    parent, transition, effect = network.parent, network.transition, network.effect
+    parent, transition, effect = network.parents.parent, network.parents.transition, network.parents.lasting
     partners = np.full((len(parent), 2), -1)
-    if network.joint:
-        terms = [(term, member) for term in network.joint for member in term.parents]
+    if network.interactions:
+        terms = [(term, member) for term in network.interactions.listed() for member in term[1]]
         parent = np.append(parent, [member for _, member in terms])
-        transition = np.append(transition, [term.transition for term, _ in terms])
-        effect = np.vstack([effect, np.outer([term.log_ratio for term, _ in terms], np.eye(effect.shape[1])[0])])
-        partners = np.vstack([partners, [[*set(term.parents) - {member}, -1, -1][:2] for term, member in terms]])
+        transition = np.append(transition, [term[0] for term, _ in terms])
+        effect = np.vstack([effect, np.outer([term[2] for term, _ in terms], np.eye(effect.shape[1])[0])])
+        partners = np.vstack([partners, [[*set(term[1]) - {member}, -1, -1][:2] for term, member in terms]])
     order = np.flatnonzero(network.possible[transition])
     order = order[np.argsort(parent[order], kind="stable")]
     return Wiring(
@@ -65,7 +65,7 @@ def wiring_of(network: Network) -> Wiring:
         np.searchsorted(columns, transition[order]).astype(np.uint32),
         effect[order],
         partners[order],
-        network.burden[columns],
+        network.scores.coefficients.sum(axis=1)[columns],
     )
 
 
@@ -98,7 +98,7 @@ def sample(
     `tilt[0]` × the true ones + `tilt[1]` (each steps × columns), and weights make up for it. `events` is a guess at
     how many there will be; with 0 they are not kept.
     """
-    log_rates = (course.baseline[:, :, 0] @ network.baseline[wiring.columns].T).astype(np.float32)
+    log_rates = (course.baseline[:, :, 0] @ network.baseline.coefficients[wiring.columns].T).astype(np.float32)
     rates = np.exp(np.minimum(log_rates, LARGEST_LOG_RATIO)) * course.possible[:, None, wiring.columns]
     mark_after = np.searchsorted(course.marks, np.arange(len(course.widths)), side="right")
     while True:

@@ -8,13 +8,13 @@ import pandas as pd
 
 from multimorbid.cohort import Cohort
 from multimorbid.compute import one_blas_thread
-from multimorbid.network import JointEffect, Network
-from multimorbid.network.network import coarsened
+from multimorbid.network import Baseline, Interactions, Network
+from multimorbid.network.saved import coarsened
 from multimorbid.progression.estimates import estimated, maximised, network_of
 from multimorbid.progression.fitted import FittedNetwork
 from multimorbid.progression.initial_state import initial_state
-from multimorbid.progression.joint_panel import JointPanel, states_of
 from multimorbid.progression.learning import learn
+from multimorbid.progression.likelihood.panel.joint import JointPanel, states_of
 from multimorbid.progression.parent_states import by_em, counted
 from multimorbid.progression.problem import Problem
 from multimorbid.settings.base import Seeded, setting
@@ -60,25 +60,36 @@ class ClassicCTBN(Seeded, FittedNetwork):
 
 def _with_tables(network: Network, transitions: np.ndarray, rates: np.ndarray, variances: np.ndarray) -> Network:
     """Any table of log rates is a sum of effects, one for each set of parents that are all present."""
-    baseline, effect, joint, uncertainty = network.baseline.copy(), network.effect.copy(), [], {}
+    baseline, effect, joint, uncertainty = (
+        network.baseline.coefficients.copy(),
+        network.parents.coefficients.copy(),
+        [],
+        {},
+    )
     for transition, table, variance in zip(transitions.tolist(), rates, variances, strict=True):
-        edges = np.flatnonzero(network.transition == transition)
+        edges = np.flatnonzero(network.parents.transition == transition)
         states = states_of(len(edges))
         sets = states[np.argsort(states.sum(axis=1), kind="stable")]
         to_effects = np.linalg.inv((states[:, None] >= sets).all(axis=2).astype(float))
         effects = to_effects @ np.log(table[: len(states)])
         baseline[transition], effect[edges, 0] = effects[0], effects[1 : len(edges) + 1]
         for members, log_ratio in list(zip(sets, effects, strict=True))[len(edges) + 1 :]:
-            joint.append(JointEffect(transition, tuple(network.parent[edges[members == 1]].tolist()), float(log_ratio)))
+            joint.append((transition, tuple(network.parents.parent[edges[members == 1]].tolist()), float(log_ratio)))
         root = np.linalg.cholesky((to_effects * variance[: len(states)]) @ to_effects.T)
         uncertainty[transition] = coarsened(np.insert(np.insert(root, 1, 0.0, axis=0), 1, 0.0, axis=1))
-    return replace(network, baseline=baseline, effect=effect, joint=tuple(joint), uncertainty=uncertainty)
+    return replace(
+        network,
+        baseline=Baseline.of(baseline),
+        parents=replace(network.parents, coefficients=effect),
+        interactions=Interactions.of(joint, len(network.conditions)),
+        uncertainty=uncertainty,
+    )
 
 
 def _rate_table(network: Network, transitions: np.ndarray, rates: np.ndarray) -> pd.DataFrame:
     rows = []
     for transition, table in zip(transitions, rates, strict=True):
-        parents = np.array(network.conditions)[network.parent[network.transition == transition]]
+        parents = np.array(network.conditions)[network.parents.parent[network.parents.transition == transition]]
         for state, rate in zip(states_of(len(parents)), table, strict=False):
             rows.append((*network.transitions.iloc[transition], ", ".join(parents[state == 1]), rate))
     return pd.DataFrame(rows, columns=["child", "transition", "parents_present", "rate"])

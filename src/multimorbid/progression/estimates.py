@@ -5,11 +5,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from multimorbid.network import Network
-from multimorbid.network.network import coarsened
-from multimorbid.progression.newton import TOLERANCE, Newton
+from multimorbid.network import Baseline, Interactions, Network, Parents, Scores
+from multimorbid.network.saved import coarsened
+from multimorbid.network.terms import whenever_present
+from multimorbid.progression.design.structure import Extra, Structure
+from multimorbid.progression.optimise.newton import TOLERANCE, Newton
 from multimorbid.progression.problem import Problem, listed
-from multimorbid.progression.structure import Extra, Structure
 
 _CURVATURE_HOLDS_WITHIN = 0.1
 
@@ -100,11 +101,12 @@ def network_of(problem: Problem, estimate: Estimate) -> Network:
         sex=tuple(problem.nodes["sex"]),
         design=problem.frame.design,
         possible=np.isin(np.arange(count), structure.transitions),
-        baseline=free[:, :-1].round(6),
-        burden=free[:, -1].round(6),
-        parent=structure.edge_parent[order],
-        transition=structure.edge_transition[order],
-        effect=estimate.groups[order].round(6),
+        baseline=Baseline.of(free[:, :-1].round(6)),
+        scores=Scores.of(free[:, -1:].round(6), whenever_present(np.ones((1, problem.frame.nodes)), ())),
+        parents=Parents(
+            structure.edge_transition[order], estimate.groups[order].round(6), structure.edge_parent[order]
+        ),
+        interactions=Interactions.of([], problem.frame.nodes),
         uncertainty=uncertainty,
     )
 

@@ -7,7 +7,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 
 from multimorbid.inference import Queries
-from multimorbid.network import Network
+from multimorbid.network import Network, from_json, to_json
 
 
 class FittedNetwork(Queries, BaseEstimator):
@@ -18,11 +18,11 @@ class FittedNetwork(Queries, BaseEstimator):
     def from_dict(cls, content: Mapping[str, Any]) -> Self:
         """A saved model, ready for queries. Its tables are in the study's results."""
         model = cls()
-        model.network_ = Network.from_json(content)
+        model.network_ = from_json(content)
         return model
 
     def to_dict(self) -> dict[str, Any]:
-        return self.network_.to_json()
+        return to_json(self.network_)
 
     @property
     def _repr_html_(self) -> Any:

@@ -7,13 +7,13 @@ from multimorbid.cohort import Cohort
 from multimorbid.compute import one_blas_thread
 from multimorbid.network import Network
 from multimorbid.progression import tables
-from multimorbid.progression.calibration import for_prediction
 from multimorbid.progression.estimates import network_of
 from multimorbid.progression.fitted import FittedNetwork
 from multimorbid.progression.initial_state import initial_state
 from multimorbid.progression.learning import Learnt, learn
+from multimorbid.progression.predictor import for_prediction
 from multimorbid.progression.problem import Problem
-from multimorbid.progression.shortcuts import without_shortcuts
+from multimorbid.progression.selection.shortcuts import without_shortcuts
 from multimorbid.settings.progression import ProgressionSettings
 
 

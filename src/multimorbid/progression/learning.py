@@ -5,13 +5,13 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from multimorbid.progression import mixture
-from multimorbid.progression.candidates import candidates, distinguishable
+from multimorbid.progression.design.structure import Structure
 from multimorbid.progression.estimates import Estimate, estimated, maximised, note_unconverged
-from multimorbid.progression.newton import TOLERANCE, Newton
+from multimorbid.progression.optimise.newton import TOLERANCE, Newton
 from multimorbid.progression.problem import Problem
-from multimorbid.progression.selection import Path, Selection
-from multimorbid.progression.structure import Structure
+from multimorbid.progression.selection import mixture
+from multimorbid.progression.selection.candidates import candidates, distinguishable
+from multimorbid.progression.selection.path import Path, Selection
 
 CURVE_COLUMNS = ["penalty", "edges", "error", "standard_error", "bic", "chosen"]
 

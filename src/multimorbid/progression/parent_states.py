@@ -3,12 +3,12 @@
 import numpy as np
 
 from multimorbid.compute import kernel, sum_over_shards
-from multimorbid.progression._expectations import MOST_JUMPS, expectations
-from multimorbid.progression.chains import Panel, batches
-from multimorbid.progression.histories import ACTS, HAS, Histories, Steps
-from multimorbid.progression.joint_panel import UNMODELLED_RATE, JointPanel, states_of
+from multimorbid.progression.design.structure import Structure
+from multimorbid.progression.likelihood.exact.histories import ACTS, HAS, Histories, Steps
+from multimorbid.progression.likelihood.panel._expectations import MOST_JUMPS, expectations
+from multimorbid.progression.likelihood.panel.chains import Panel, batches
+from multimorbid.progression.likelihood.panel.joint import UNMODELLED_RATE, JointPanel, states_of
 from multimorbid.progression.problem import Problem
-from multimorbid.progression.structure import Structure
 
 _MOST_EM_STEPS = 500
 _EM_GAIN = 1e-5

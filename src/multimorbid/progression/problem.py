@@ -12,13 +12,13 @@ from multimorbid.cohort import Cohort
 from multimorbid.errors import InputError
 from multimorbid.network import DEATH
 from multimorbid.outputs import first_few
-from multimorbid.progression.designing import fit_design
-from multimorbid.progression.exact_times import ExactTimes
-from multimorbid.progression.frame import Frame
-from multimorbid.progression.joint_panel import AUTOMATIC_NODES, MOST_NODES, JointPanel
-from multimorbid.progression.newton import TOLERANCE, Newton
-from multimorbid.progression.structure import Likelihood, Structure
-from multimorbid.progression.two_state_panel import TwoStatePanel
+from multimorbid.progression.design.fitting import fit_design
+from multimorbid.progression.design.frame import Frame
+from multimorbid.progression.design.structure import Likelihood, Structure
+from multimorbid.progression.likelihood.exact.poisson import ExactTimes
+from multimorbid.progression.likelihood.panel.joint import AUTOMATIC_NODES, MOST_NODES, JointPanel
+from multimorbid.progression.likelihood.panel.two_state import TwoStatePanel
+from multimorbid.progression.optimise.newton import TOLERANCE, Newton
 from multimorbid.settings.progression import ProgressionSettings
 
 # Precisions of the normal priors that keep a fit finite, on standardised columns. A count of events adds to them.

@@ -10,10 +10,10 @@ from multimorbid.confidence import Z_95
 from multimorbid.network import DEATH, Components, Design, Levels
 from multimorbid.network.design import multiply
 from multimorbid.progression.care import adjusted_for_care
+from multimorbid.progression.design.structure import Structure
+from multimorbid.progression.design.summary import rounded_like
 from multimorbid.progression.learning import Learnt
 from multimorbid.progression.problem import Problem
-from multimorbid.progression.structure import Structure
-from multimorbid.progression.survey import rounded_like
 
 NAMES = ["parent", "child", "transition"]
 RATIO = ["hazard_ratio", "low", "high"]

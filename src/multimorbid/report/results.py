@@ -4,7 +4,7 @@ from functools import cached_property
 
 import pandas as pd
 
-from multimorbid.network import DEATH, Network
+from multimorbid.network import DEATH, Network, from_json
 from multimorbid.study import StudyFolder
 
 
@@ -23,7 +23,7 @@ class Results:
     @cached_property
     def network(self) -> Network | None:
         saved = self.study.saved("progression.json")
-        return Network.from_json(saved) if saved else None
+        return from_json(saved) if saved else None
 
     @cached_property
     def labels(self) -> dict[str, str]:

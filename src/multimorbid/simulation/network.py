@@ -50,7 +50,7 @@ def relapsing_network() -> Network:
 
 def true_edges(network: Network) -> pd.DataFrame:
     """parent, child, transition and hazard_ratio, with every modifier at zero."""
-    return network.edges.assign(hazard_ratio=np.exp(network.effect[:, 0]))
+    return network.edges.assign(hazard_ratio=np.exp(network.parents.lasting[:, 0]))
 
 
 def simulate_events(

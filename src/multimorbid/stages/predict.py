@@ -12,7 +12,7 @@ from multimorbid.inference import Predictor
 from multimorbid.inference.people import ANSWERS, LISTS
 from multimorbid.inference.queries import DRAWS
 from multimorbid.inference.tables import outcomes_of
-from multimorbid.network import DEATH, Network
+from multimorbid.network import DEATH, Network, from_json
 from multimorbid.outputs import first_few
 from multimorbid.progress import log
 from multimorbid.settings.base import option, split_names
@@ -33,7 +33,7 @@ def saved_predictor(study: StudyFolder) -> Predictor:
         raise InputError(
             f"{study.path} has no model to predict from. Run `multimorbid progression {study.path}` first."
         )
-    return Predictor(Network.from_json(saved))
+    return Predictor(from_json(saved))
 
 
 def predict(study: StudyFolder, settings: PredictionSettings) -> pd.DataFrame:

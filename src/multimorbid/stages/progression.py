@@ -5,8 +5,9 @@ import pandas as pd
 from multimorbid.cohort import Cohort
 from multimorbid.errors import InputError
 from multimorbid.outputs import Outputs, SavedModel, Table
-from multimorbid.progression import FunctionalCTBN, learning, mixture, tables
+from multimorbid.progression import FunctionalCTBN, learning, tables
 from multimorbid.progression.problem import TooLittleData
+from multimorbid.progression.selection import mixture
 from multimorbid.settings.progression import ProgressionSettings
 from multimorbid.study import StudyFolder
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from multimorbid.compute import map_tasks, resumable
-from multimorbid.progression.quadratic import GroupPenalty, Lasso, Quadratic, blocks_of
-from multimorbid.progression.structure import Objective
+from multimorbid.progression.design.structure import Objective
+from multimorbid.progression.optimise.quadratic import GroupPenalty, Lasso, Quadratic, blocks_of
 
 TOLERANCE = 0.25
 """On the squared length, in standard errors, of the step that a block's optimality conditions still ask for.

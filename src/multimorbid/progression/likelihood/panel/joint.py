@@ -8,12 +8,12 @@ import numpy as np
 
 from multimorbid.cohort import Cohort
 from multimorbid.compute import Part, derive, sum_over_shards
-from multimorbid.progression._expectations import MOST_JUMPS, expectations
-from multimorbid.progression.chains import Chains, Panel, batches, legs_by_ending, panel_of
-from multimorbid.progression.exact_times import parts_of
-from multimorbid.progression.frame import Frame
-from multimorbid.progression.structure import Structure, extra_values
-from multimorbid.progression.tally import Tally
+from multimorbid.progression.design.frame import Frame
+from multimorbid.progression.design.structure import Structure, extra_values
+from multimorbid.progression.likelihood.exact.counts import Tally
+from multimorbid.progression.likelihood.exact.poisson import parts_of
+from multimorbid.progression.likelihood.panel._expectations import MOST_JUMPS, expectations
+from multimorbid.progression.likelihood.panel.chains import Chains, Panel, batches, legs_by_ending, panel_of
 
 AUTOMATIC_NODES = 8
 MOST_NODES = 12

@@ -13,12 +13,12 @@ from scipy.special import exprel
 
 from multimorbid.cohort import Cohort, Shard, owners
 from multimorbid.compute import Part, derive, sum_over_shards
-from multimorbid.progression.exact_times import parts_of
-from multimorbid.progression.frame import Frame
-from multimorbid.progression.joint_panel import UNMODELLED_RATE
-from multimorbid.progression.links import flags_of, links_of
-from multimorbid.progression.structure import Structure, extra_values
-from multimorbid.progression.tally import Tally
+from multimorbid.progression.design.frame import Frame
+from multimorbid.progression.design.structure import Structure, extra_values
+from multimorbid.progression.likelihood.exact.counts import Tally
+from multimorbid.progression.likelihood.exact.poisson import parts_of
+from multimorbid.progression.likelihood.panel.intervals import flags_of, links_of
+from multimorbid.progression.likelihood.panel.joint import UNMODELLED_RATE
 
 _CELLS_AT_ONCE = 2**19
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from multimorbid.compute import kernel
-from multimorbid.progression._score import Points
-from multimorbid.progression._vectors import blend
-from multimorbid.progression.histories import ACTS, Steps, toggle
+from multimorbid.progression.likelihood.exact._expected import Points
+from multimorbid.progression.likelihood.exact._vectors import blend
+from multimorbid.progression.likelihood.exact.histories import ACTS, Steps, toggle
 
 
 class Entries(NamedTuple):

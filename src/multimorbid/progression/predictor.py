@@ -8,8 +8,8 @@ from scipy.special import chdtrc
 
 from multimorbid.progression.bursts import burst_years
 from multimorbid.progression.estimates import Estimate, extended
-from multimorbid.progression.exact_times import ExactTimes
 from multimorbid.progression.learning import Learnt
+from multimorbid.progression.likelihood.exact.poisson import ExactTimes
 from multimorbid.progression.problem import Problem
 
 _LEVEL = 0.01

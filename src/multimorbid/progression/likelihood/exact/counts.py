@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from multimorbid.compute import kernel
-from multimorbid.progression.frame import Frame
-from multimorbid.progression.histories import ACTS, HAS, Histories, Steps, toggle
+from multimorbid.progression.design.frame import Frame
+from multimorbid.progression.likelihood.exact.histories import ACTS, HAS, Histories, Steps, toggle
 
 
 class Tally(NamedTuple):

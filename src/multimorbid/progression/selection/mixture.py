@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from multimorbid.progression.newton import TOLERANCE, Newton
-from multimorbid.progression.quadratic import GroupPenalty
+from multimorbid.progression.optimise.newton import TOLERANCE, Newton
+from multimorbid.progression.optimise.quadratic import GroupPenalty
 
 COLUMNS = ["component", "weight", "mean", "sd", "zeroed"]
 _EARLY_TOLERANCE = 4 * TOLERANCE

@@ -12,9 +12,9 @@ import numpy as np
 from scipy.special import chdtrc, chdtri
 
 from multimorbid.compute import map_tasks, resumable
-from multimorbid.progression._fista import fista
-from multimorbid.progression.newton import Newton
-from multimorbid.progression.quadratic import GroupPenalty, Lasso, Quadratic, inverse_of
+from multimorbid.progression.optimise._fista import fista
+from multimorbid.progression.optimise.newton import Newton
+from multimorbid.progression.optimise.quadratic import GroupPenalty, Lasso, Quadratic, inverse_of
 from multimorbid.settings.progression import ProgressionSettings
 
 _PATH_LENGTH = 30

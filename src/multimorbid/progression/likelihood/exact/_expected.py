@@ -10,8 +10,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from multimorbid.compute import kernel
-from multimorbid.progression._vectors import LANES, add, blend, every, exp, least, load, lowest_bit, reached, store
-from multimorbid.progression.histories import ACTS, HAS, Steps
+from multimorbid.progression.likelihood.exact._vectors import (
+    LANES,
+    add,
+    blend,
+    every,
+    exp,
+    least,
+    load,
+    lowest_bit,
+    reached,
+    store,
+)
+from multimorbid.progression.likelihood.exact.histories import ACTS, HAS, Steps
 
 
 class Rows(NamedTuple):

@@ -9,10 +9,10 @@ from scipy.special import xlogy
 
 from multimorbid.errors import InputError
 from multimorbid.network import DEATH
-from multimorbid.progression.newton import Newton
+from multimorbid.progression.design.structure import Structure
+from multimorbid.progression.optimise.newton import Newton
+from multimorbid.progression.optimise.quadratic import Quadratic
 from multimorbid.progression.problem import Problem, listed
-from multimorbid.progression.quadratic import Quadratic
-from multimorbid.progression.structure import Structure
 from multimorbid.settings.base import option, split_names
 
 _LEAST_DEVIANCE = 4.0

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-from multimorbid.progression._fista import fista
-from multimorbid.progression.structure import Objective
+from multimorbid.progression.design.structure import Objective
+from multimorbid.progression.optimise._fista import fista
 
 
 class Block(NamedTuple):

@@ -9,13 +9,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from multimorbid.progression._information import Entries, add_information
-from multimorbid.progression._score import Sampling
-from multimorbid.progression._vectors import aligned_zeros, padded
-from multimorbid.progression.histories import HAS, Histories
-from multimorbid.progression.lanes import Run
-from multimorbid.progression.structure import Structure
-from multimorbid.progression.tally import Tally
+from multimorbid.progression.design.structure import Structure
+from multimorbid.progression.likelihood.exact._expected import Sampling
+from multimorbid.progression.likelihood.exact._information import Entries, add_information
+from multimorbid.progression.likelihood.exact._vectors import aligned_zeros, padded
+from multimorbid.progression.likelihood.exact.batch import Run
+from multimorbid.progression.likelihood.exact.counts import Tally
+from multimorbid.progression.likelihood.exact.histories import HAS, Histories
 
 _EXACT_POINTS = 500_000
 _POINTS_A_STEP = 0.12  # So that a pass costs about half as much as a gradient's.

@@ -14,8 +14,8 @@ from multimorbid.network import Components, Design, Factor, Levels, Number
 from multimorbid.network.design import CLOCKS
 from multimorbid.network.expressions import evaluate
 from multimorbid.network.factors import numbers
-from multimorbid.progression.formula import Request, Terms, closed, parse
-from multimorbid.progression.survey import Survey, rounded_like, survey
+from multimorbid.progression.design.formula import Request, Terms, closed, parse
+from multimorbid.progression.design.summary import Survey, rounded_like, survey
 from multimorbid.settings.progression import ProgressionSettings
 
 _AGE_COLUMNS = 5

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from multimorbid.cohort import Shard, owners
-from multimorbid.progression.frame import Frame
+from multimorbid.progression.design.frame import Frame
 
 
 class Links(NamedTuple):

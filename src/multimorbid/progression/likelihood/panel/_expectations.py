@@ -6,7 +6,7 @@ With P = I + Q / Λ, the matrix exponential is a Poisson mixture of powers of P,
 import numpy as np
 
 from multimorbid.compute import kernel
-from multimorbid.progression.chains import Chains
+from multimorbid.progression.likelihood.panel.chains import Chains
 
 MOST_JUMPS = 600.0
 """The largest Λ × years. Past about 700 the Poisson weights underflow."""

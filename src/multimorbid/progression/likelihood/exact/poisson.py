@@ -9,14 +9,14 @@ import numpy as np
 
 from multimorbid.cohort import Cohort, Shard
 from multimorbid.compute import Part, derive, sum_over_shards
-from multimorbid.progression._vectors import LANES, padded
-from multimorbid.progression.collapse import collapsed
-from multimorbid.progression.curvature import Curvature, add_up
-from multimorbid.progression.frame import Frame
-from multimorbid.progression.histories import Histories, histories_of
-from multimorbid.progression.lanes import MOST_LANES, Run, Spread, lane_order
-from multimorbid.progression.structure import Structure
-from multimorbid.progression.tally import Tally, tally
+from multimorbid.progression.design.frame import Frame
+from multimorbid.progression.design.structure import Structure
+from multimorbid.progression.likelihood.exact._vectors import LANES, padded
+from multimorbid.progression.likelihood.exact.batch import MOST_LANES, Run, Spread, lane_order
+from multimorbid.progression.likelihood.exact.collapse import collapsed
+from multimorbid.progression.likelihood.exact.counts import Tally, tally
+from multimorbid.progression.likelihood.exact.histories import Histories, histories_of
+from multimorbid.progression.likelihood.exact.information import Curvature, add_up
 
 _FEWEST_PARTS = 4
 _SMALLEST_PART = 1_500

@@ -6,7 +6,7 @@ import numpy as np
 
 from multimorbid.cohort import Shard
 from multimorbid.compute import kernel
-from multimorbid.progression.frame import Frame
+from multimorbid.progression.design.frame import Frame
 
 HAS, ACTS = 1, 2
 """What a step may switch: whether the person has the condition, and whether it acts as a parent."""

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from multimorbid.cohort import offsets_of
-from multimorbid.progression._score import Lanes, Points, Rows, Sampling, Sums, walk
-from multimorbid.progression._vectors import LANES, aligned_zeros, padded
-from multimorbid.progression.frame import SEXES, Frame
-from multimorbid.progression.histories import Histories
-from multimorbid.progression.structure import Structure, extra_values
+from multimorbid.progression.design.frame import SEXES, Frame
+from multimorbid.progression.design.structure import Structure, extra_values
+from multimorbid.progression.likelihood.exact._expected import Lanes, Points, Rows, Sampling, Sums, walk
+from multimorbid.progression.likelihood.exact._vectors import LANES, aligned_zeros, padded
+from multimorbid.progression.likelihood.exact.histories import Histories
 
 MOST_LANES = 160
 _MOST_LEVELS = 4096

@@ -8,8 +8,8 @@ import pandas as pd
 
 from multimorbid.cohort import offsets_of, owners
 from multimorbid.compute import Part, map_shards
-from multimorbid.progression.frame import Frame
-from multimorbid.progression.histories import ACTS, HAS, Histories, empty_steps
+from multimorbid.progression.design.frame import Frame
+from multimorbid.progression.likelihood.exact.histories import ACTS, HAS, Histories, empty_steps
 
 _MOST_NODES = 12
 _MOST_PATTERNS = 2_048

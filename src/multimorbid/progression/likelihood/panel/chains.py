@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from multimorbid.cohort import Shard, counting, offsets_of, owners
-from multimorbid.progression.collapse import distinct_rows
-from multimorbid.progression.frame import Frame
-from multimorbid.progression.links import flags_of, links_of
+from multimorbid.progression.design.frame import Frame
+from multimorbid.progression.likelihood.exact.collapse import distinct_rows
+from multimorbid.progression.likelihood.panel.intervals import flags_of, links_of
 
 _LONGEST_LEG = 2.5
 

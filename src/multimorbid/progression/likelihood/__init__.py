@@ -1,0 +1,1 @@
+"""The log-likelihood of a structure, with its gradient and information, as sums over shards."""

@@ -1,0 +1,1 @@
+"""Changes seen at their exact times."""

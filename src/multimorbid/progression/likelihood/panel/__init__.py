@@ -1,0 +1,1 @@
+"""Changes seen only at visits."""

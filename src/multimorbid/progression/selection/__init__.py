@@ -1,0 +1,1 @@
+"""Which edges the network has."""
