@@ -202,7 +202,7 @@ def _weights(plan: Plan, onsets: np.ndarray, people: int) -> pd.DataFrame:
     return (weights / weights.sum()).T
 
 
-def _dates(year: np.ndarray) -> np.ndarray:
+def dates_of(year: np.ndarray) -> np.ndarray:
     return np.floor((year - 1970) * DAYS_PER_YEAR).astype("datetime64[D]").astype("datetime64[s]")
 
 
@@ -212,19 +212,19 @@ def _event_table(records: _Marks, lives: _Lives, plan: Plan, first_person: int) 
         {
             "person": records.person.astype(np.int64) + first_person + 1,
             "code": pd.array(plan.codes, dtype="str").take(records.what),
-            "date": _dates(lives.birth[records.person] + records.age),
+            "date": dates_of(lives.birth[records.person] + records.age),
         }
     )
 
 
 def _people_table(lives: _Lives, first_person: int) -> pd.DataFrame:
-    end = _dates(lives.birth + lives.end)
+    end = dates_of(lives.birth + lives.end)
     return pd.DataFrame(
         {
             "person": np.arange(len(end)) + first_person + 1,
             "sex": lives.sex,
-            "birth": _dates(lives.birth),
-            "start": _dates(lives.birth + lives.start),
+            "birth": dates_of(lives.birth),
+            "start": dates_of(lives.birth + lives.start),
             "end": end,
             "death": np.where(lives.death <= lives.end, end, np.datetime64("NaT", "s")),
         }

@@ -59,7 +59,7 @@ class Plan:
 
     @property
     def sex(self) -> np.ndarray:
-        return np.array([_sex_of(code) for code in self.codes])
+        return np.array([sex_of(code) for code in self.codes])
 
     @property
     def cluster_sex(self) -> np.ndarray:
@@ -75,8 +75,8 @@ def random_plan(
     links: int | list[tuple[int, int]],
     skew: float,
 ) -> Plan:
-    codes = _codes(conditions)
-    either_sex = random.permutation([at for at, code in enumerate(codes) if not _sex_of(code)])
+    codes, names = coded_conditions(conditions)
+    either_sex = random.permutation([at for at, code in enumerate(codes) if not sex_of(code)])
     if 2 * rank > len(either_sex):
         raise InputError(f"{conditions} conditions make at most {len(either_sex) // 2} clusters, not {rank}.")
     shares = np.zeros((rank, conditions))
@@ -93,7 +93,7 @@ def random_plan(
         links = [(2 * pair, 2 * pair + 1) for pair in range(min(links, rank // 2))]
     return Plan(
         codes=codes,
-        conditions=[_spanned()[code] for code in codes] if conditions <= len(_blocks()) else codes,
+        conditions=names,
         shares=shares / shares.sum(axis=1, keepdims=True),
         frequency=random.lognormal(0, skew, rank),
         typical_age=random.uniform(35, 75, rank),
@@ -126,6 +126,12 @@ def demo_plan(random: np.random.Generator) -> Plan:
     )
 
 
+def coded_conditions(count: int) -> tuple[list[str], list[str]]:
+    """ICD-10 codes, and what each is called once it is grouped."""
+    codes = _codes(count)
+    return codes, [_spanned()[code] for code in codes] if count <= len(_blocks()) else codes
+
+
 def _codes(count: int) -> list[str]:
     """One ICD-10 category from each of `count` blocks while the blocks last, and beyond that any categories."""
     pool = [block[:3] for block in _blocks()] if count <= len(_blocks()) else _categories()
@@ -156,6 +162,6 @@ def _categories() -> list[str]:
     return sorted(found & set(_spanned()))
 
 
-def _sex_of(code: str) -> str:
+def sex_of(code: str) -> str:
     category = icd10.group(code, "categories")
     return category.sex if category else ""

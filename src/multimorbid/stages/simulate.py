@@ -14,12 +14,16 @@ from multimorbid import progress
 from multimorbid.errors import InputError
 from multimorbid.settings.base import option
 from multimorbid.settings.simulation import SimulationSettings
-from multimorbid.simulation import simulate_clusters
+from multimorbid.simulation import draw_realistic, realistic_world, simulate_clusters
 from multimorbid.simulation.network import planted_network, simulate_events, true_edges
 from multimorbid.simulation.veterans import simulate_veterans, veterans_network
 
 _PEOPLE_AT_A_TIME = 260_000  # The second paper's cohort fits in one part, which keeps its margins exact.
-_SHAPES = {"clusters": ("conditions", "rank", "onsets", "skew"), "network": ("conditions",)}
+_SHAPES = {
+    "clusters": ("conditions", "rank", "onsets", "skew"),
+    "network": ("conditions",),
+    "realistic": ("conditions", "frailty", "habits", "fading", "visits", "calendar", "hub"),
+}
 
 
 class _Part(NamedTuple):
@@ -29,7 +33,9 @@ class _Part(NamedTuple):
 
 
 def simulate(out: Path, settings: SimulationSettings) -> None:
-    shape = {name: value for name in _SHAPES["clusters"] if (value := getattr(settings, name)) is not None}
+    shape = {
+        name: value for names in _SHAPES.values() for name in names if (value := getattr(settings, name)) is not None
+    }
     if unused := set(shape) - set(_SHAPES.get(settings.kind, ())):
         raise InputError(f"{option(min(unused))} does not apply to --kind {settings.kind}.")
     if out.exists() and any(out.iterdir()):
@@ -57,6 +63,14 @@ def _parts(settings: SimulationSettings, shape: dict[str, Any]) -> Iterator[_Par
             made = simulate_clusters(size, seed=seed, first_person=first, demo=settings.kind == "demo", **shape)
             weights = made.weights.stack().rename("weight").reset_index()
             yield _Part(made.events, made.people, {"clusters": weights[weights["weight"] > 0], "links": made.links})
+            continue
+        if settings.kind == "realistic":
+            world = realistic_world(seed=seed, **shape)
+            drawn = draw_realistic(world, size, seed=seed, first_person=first)
+            loadings = world.loadings.rename_axis("liability").melt(
+                var_name="condition", value_name="loading", ignore_index=False
+            )
+            yield _Part(drawn.events, drawn.people, {"edges": world.edges, "liabilities": loadings.reset_index()})
             continue
         if settings.kind == "network":
             network = planted_network(seed=seed, **shape)
