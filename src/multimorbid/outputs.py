@@ -53,6 +53,22 @@ class Table:
     """The first row adds up the others. It is published as the sum of what is shown, so subtraction finds nothing."""
     partition: tuple[str, str] | None = None
     """A group column and a level column, where each group divides the same `people`. Rare levels are pooled."""
+    rests_on: Mapping[tuple[str, ...], tuple[str, ...]] = field(default_factory=dict)
+    """Columns of estimates, and the counts that they rest on. A hidden count blanks them, and the row stays."""
+    amounts: tuple[str, ...] = ()
+    """Columns such as person-years: rounded like counts, and blank in a row that has a hidden count."""
+    derived: Mapping[str, Callable[[pd.DataFrame], Any]] = field(default_factory=dict)
+    """Columns such as rates and their intervals, each made from the table after its counts and amounts are rounded."""
+    sums: Mapping[str, Sequence[tuple[str, ...]]] = field(default_factory=dict)
+    """For a count, the ways in which it adds up to a number published elsewhere: the columns that such rows share.
+
+    Where one part is hidden, so is the smallest of the others.
+    """
+    running: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """For a count that accumulates down the rows, the columns that the rows of one series share.
+
+    A row is dropped if it adds only a few to the last row shown.
+    """
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ import pytest
 
 import multimorbid as mm
 from multimorbid.simulation import simulate_clusters
-from multimorbid.study import manifest, writer
+from multimorbid.study import disclosure, manifest
 
 QUICK = {"skip": ["progression", "evaluate", "report"], "rank": 3, "by": "none", "cluster_resamples": 0}
 
@@ -111,7 +111,7 @@ def test_a_full_disk_at_any_write_loses_nothing_and_the_next_run_completes(study
 
         return counted
 
-    monkeypatch.setattr(writer, "write_csv", until_full(writer.write_csv))
+    monkeypatch.setattr(disclosure, "write_csv", until_full(disclosure.write_csv))
     monkeypatch.setattr(Path, "write_text", until_full(Path.write_text))
     while True:
         writes["left"] = failures

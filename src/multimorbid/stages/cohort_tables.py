@@ -10,7 +10,7 @@ from multimorbid import limits
 from multimorbid.cohort import Cohort, Shard, owners
 from multimorbid.compute import sum_over_shards
 from multimorbid.outputs import Table
-from multimorbid.study.disclosure import POOLED
+from multimorbid.release.tables import POOLED
 
 _AGE = "Age when first at risk"
 _YEARS = "Years at risk"

@@ -1,18 +1,18 @@
-"""The one function that everything for results/ passes through, and the CSV files that it ends in."""
+"""The CSV files that a disclosed table ends in."""
 
 import csv
 import io
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import IO
 
-import numpy as np
 import pandas as pd
 
-from multimorbid.outputs import Table, is_small, rounded
+from multimorbid.outputs import Table
+from multimorbid.release.tables import disclose
 from multimorbid.settings.disclosure import DisclosureSettings
 
-POOLED = "Other"
 SPREADSHEET_ROWS = 1_000_000
 
 # A spreadsheet runs a cell that starts with one of these. The guard itself is among them, so that it can be undone.
@@ -20,51 +20,11 @@ _FORMULA_START = re.compile(r"^(?=\s*[=+\-@']|[\t\r])")
 _QUOTED_TEXT = re.compile(r'"(?:[^"]|"")*"')
 
 
-def disclose(table: Table, rule: DisclosureSettings) -> pd.DataFrame:
-    """The table as it may be published. A hidden count, and a share made from one, is missing."""
-    largest = rule.largest_hidden
-    rows = table.rows.reset_index(drop=True)
-    if table.partition and largest and len(rows):
-        rows = _pool_rare_levels(rows, *table.partition, largest)
-    rows = rows[~is_small(_numbers(rows, table.support), largest).any(axis=1)].reset_index(drop=True)
-
-    shared = [name for pair in table.shares.values() for name in pair]
-    controlled = list(dict.fromkeys([*table.counts, *shared]))
-    shown = pd.DataFrame(rounded(_numbers(rows, controlled), largest), columns=controlled)
-    if "people" in controlled:
-        shown.loc[is_small(_numbers(rows, ["people"]), largest)[:, 0]] = np.nan
-    if table.total_first and largest and len(rows) > 1:
-        parts = shown.iloc[1:].sum()
-        shown.iloc[0] = parts.where((parts > 0) | (shown.iloc[0] == 0))
-
-    counts = {name: shown[name].round().astype("Int64") for name in table.counts}
-    shares = {name: shown[top] / shown[bottom].replace(0, np.nan) for name, (top, bottom) in table.shares.items()}
-    unwritten = [name for name in dict.fromkeys([*table.support, *shared]) if name not in table.counts]
-    return rows.drop(columns=unwritten).assign(**counts, **shares)
-
-
-def _numbers(rows: pd.DataFrame, columns: tuple[str, ...] | list[str]) -> np.ndarray:
-    return rows[list(columns)].to_numpy(dtype=float, na_value=np.nan)
-
-
-def _pool_rare_levels(rows: pd.DataFrame, group: str, level: str, largest: int) -> pd.DataFrame:
-    """Leave no rare level's name, and no hidden cell that the total would give back.
-
-    Rare levels become one. If that is still small, its people are counted with the commonest level; a group that
-    this would reduce to one level is left out.
-    """
-    groups = []
-    for _, levels in rows[rows["people"] > 0].groupby(group, sort=False):
-        rare = is_small(levels["people"], largest) | (levels[level] == POOLED).to_numpy()
-        common, pooled = levels[~rare].copy(), levels["people"][rare].sum()
-        if common.empty or (len(common) == 1 and 0 < pooled <= largest):
-            continue
-        if pooled > largest:
-            common = pd.concat([common, levels[rare].head(1).assign(**{level: POOLED, "people": pooled})])
-        else:
-            common.loc[common["people"].idxmax(), "people"] += pooled
-        groups.append(common)
-    return pd.concat(groups, ignore_index=True) if groups else rows.head(0)
+def write_table(name: str, table: Table, rule: DisclosureSettings, place: Callable[[str], Path]) -> None:
+    """Write what may be published to results/ and its exact twin to private/. `place` finds a path in the study."""
+    for ending, rows in in_parts(disclose(table, rule), rule).items():
+        write_csv(rows, place(f"results/{name.removesuffix('csv')}{ending}"))
+    write_csv(table.rows, place(f"private/unsuppressed/{name}"))
 
 
 def write_csv(frame: pd.DataFrame, target: str | Path | IO[str]) -> None:

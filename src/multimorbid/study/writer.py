@@ -12,7 +12,7 @@ from multimorbid.compute import checkpoints_in, using
 from multimorbid.errors import InputError
 from multimorbid.outputs import Outputs, Table
 from multimorbid.study import journal
-from multimorbid.study.disclosure import disclose, in_parts, write_csv
+from multimorbid.study.disclosure import write_table
 from multimorbid.study.folder import StudyFolder
 from multimorbid.study.manifest import MANIFEST, Listed, Record, manifest_text, read_manifest
 
@@ -131,9 +131,7 @@ class Writer:
 
         for name, result in outputs.results.items():
             if isinstance(result, Table):
-                for ending, rows in in_parts(disclose(result, self.study.rule), self.study.rule).items():
-                    write_csv(rows, place(f"results/{name.removesuffix('csv')}{ending}"))
-                write_csv(result.rows, place(f"private/unsuppressed/{name}"))
+                write_table(name, result, self.study.rule, place)
                 record.results[name] = Listed(result.about, [*result.counts], [*result.support], [*result.shares])
             else:
                 place(f"results/{name}").write_text(json.dumps(result.content, allow_nan=False), encoding="utf-8")

@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from multimorbid.outputs import Table, rounded
+from multimorbid.outputs import Table
+from multimorbid.release.counts import is_small, pooled_bands, rounded
 from multimorbid.settings.disclosure import DisclosureSettings
 from multimorbid.study.disclosure import disclose, read_csv, write_csv
 
@@ -114,3 +115,67 @@ def test_no_cell_starts_a_formula(text, tmp_path):
     assert people == ""
     (tmp_path / "t.csv").write_text(stream.getvalue())
     assert read_csv(tmp_path / "t.csv")["label"].tolist() == [text]
+
+
+def test_an_estimate_that_rests_on_few_is_blank_and_its_row_stays():
+    rows = pd.DataFrame({"ratio": [2.0, 3.0], "clear": True, "exposed": [40, 40], "unexposed": [99, 3]})
+    table = Table(rows, "", counts=("exposed",), rests_on={("ratio", "clear"): ("exposed", "unexposed")})
+    published = disclose(table, DEFAULT)
+    assert {name: shown(published[name]) for name in published} == {
+        "ratio": [2.0, None],
+        "clear": [True, None],
+        "exposed": [40, 40],
+    }
+
+
+def test_a_rate_times_its_person_years_gives_the_rounded_count():
+    rows = pd.DataFrame({"onsets": [3, 23], "years": [811.3, 1001.2]})
+    rate = {"rate": lambda table: table["onsets"] / table["years"]}
+    table = Table(rows, "", counts=("onsets",), amounts=("years",), derived=rate)
+    assert [shown(column) for _, column in disclose(table, DEFAULT).items()] == [
+        [None, 25],
+        [None, 1000],
+        [None, 0.025],
+    ]
+    assert disclose(table, OFF)["rate"].tolist() == [3 / 811.3, 23 / 1001.2]
+
+
+def parts_shown(parts, rule=DEFAULT):
+    return shown(disclose(Table(pd.DataFrame({"n": parts}), "", counts=("n",), sums={"n": [()]}), rule)["n"])
+
+
+def test_a_sum_loses_its_smallest_other_part_only_where_one_is_hidden():
+    assert parts_shown([3, 60, 0, 31]) == [None, 60, 0, None]
+    assert parts_shown([20, 60, 0, 31]) == [20, 60, 0, 30]
+    assert parts_shown([3, 60, 0, 31], OFF) == [3, 60, 0, 31]
+
+
+@given(st.lists(st.integers(11, 40), min_size=1, max_size=4), st.sampled_from([4, 7, 10]), st.integers(1, 4))
+def test_a_total_less_its_shown_parts_leaves_three_values_or_more(parts, largest, hidden):
+    rule, counts = DisclosureSettings(small_count=largest), np.arange(200)
+    published = parts_shown([hidden, *parts], rule)
+    assert published == parts_shown([largest, *parts], rule)
+    could_be = [counts[rounded(counts, largest) == part] for part in published if part is not None]
+    total = counts[rounded(counts, largest) == rounded(hidden + sum(parts), largest)]
+    most_in_blanks = total.max() - sum(values.min() for values in could_be)
+    assert most_in_blanks - (published.count(None) - 1) * (largest + 1) >= 3 or published.count(None) > 2
+
+
+def test_no_row_or_column_of_a_two_way_table_is_left_with_one_blank():
+    rows = pd.DataFrame({"sex": list("FFFMMM"), "age": [1, 2, 3] * 2, "n": [2, 30, 50, 70, 90, 80]})
+    published = disclose(Table(rows, "", counts=("n",), sums={"n": [("sex",), ("age",)]}), DEFAULT)
+    assert shown(published["n"]) == [None, None, 50, None, None, 80]
+
+
+def test_a_running_count_is_shown_only_where_it_has_grown_by_enough():
+    rows = pd.DataFrame({"series": list("aaaaab"), "years": [1, 2, 3, 4, 5, 1], "events": [20, 24, 24, 31, 31, 33]})
+    published = disclose(Table(rows, "", running={"events": ("series",)}), DEFAULT)
+    assert published.to_dict("list") == {"series": list("aaab"), "years": [1, 4, 5, 1]}
+
+
+@given(st.lists(st.tuples(st.integers(0, 25), st.integers(0, 25)), min_size=1, max_size=8))
+def test_pooled_bands_are_neighbours_and_none_is_small(counts):
+    bands = pooled_bands(counts, 10)
+    assert set(np.diff(bands, prepend=0)) <= {0, 1}
+    assert bands.max() == 0 or not is_small(pd.DataFrame(counts).groupby(bands).sum(), 10).any()
+    assert is_small(counts, 10).any() or bands.tolist() == list(range(len(counts)))
