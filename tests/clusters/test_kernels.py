@@ -103,8 +103,23 @@ def test_a_sweep_of_the_pair_fit():
     table, background = literal.pair_table(case(0)[1], 8, 3)
     start = 3 * random_weights(2, 3, 0.5)
     found = start.astype(np.float32)
-    pair_fit._descend(table.astype(np.float32), background.astype(np.float32), found, 0.5, 0.0, 1)
+    scratch = tuple(np.empty(length, np.float32) for length in (8, 8, 3))
+    pair_fit._descend(table.astype(np.float32), background.astype(np.float32), found, 0.5, 0.0, 1, scratch)
     assert_allclose(found, literal.pair_sweep(table, background, start, 0.5, pair_fit._DIAGONAL), atol=1e-4)
+
+
+@pytest.mark.parametrize("size", [8, 12, 15, 24, 30, 60])
+def test_the_pair_fit_does_not_depend_on_where_its_arrays_lie(size):
+    """At each vector width, some size puts neighbouring arrays within one vector loop's stride of each other."""
+    random = np.random.default_rng(size)
+    table, background = (each + each.T for each in random.random((2, size, size), np.float32))
+    start, results = random.random((3, size), np.float32), set()
+    for gap in (0, 1, 5, 1_000):
+        fitted, ratio = (row[:size] for row in np.empty((2, size + gap), np.float32))
+        factors = start.copy()
+        gamma = pair_fit._descend(table, background, factors, 0.5, 0.0, 20, (fitted, ratio, np.empty(3, np.float32)))
+        results.add((gamma, factors.tobytes()))
+    assert len(results) == 1
 
 
 def test_the_pair_fit_ends_at_a_stationary_point():

@@ -109,7 +109,7 @@ def _lay_out(onsets: Owned, basis: Basis, courses: Courses, row_of: np.ndarray, 
         rows[person + 1] = used
 
 
-@kernel(vectorise=True)
+@kernel()
 def _update(onsets: Owned, basis: Basis, courses: Courses, contested: np.ndarray, updates: int, scratch: tuple) -> None:
     """A ← A ∘ (D / AB) Bᵀ. An onset that only one cluster can explain adds the same each time, so is added once.
 

@@ -7,6 +7,7 @@ import numpy as np
 from multimorbid.clusters.courses import Basis, solve
 from multimorbid.clusters.onsets import AGES, Onsets
 from multimorbid.compute import kernel
+from multimorbid.compute.sums import total
 
 
 class Expression(NamedTuple):
@@ -36,7 +37,7 @@ def _blank(cluster: np.ndarray) -> tuple[np.ndarray, ...]:
     return cluster, np.empty(rows, np.float32), np.full(rows, -1, np.int16), np.zeros((rows, 2), np.uint64)
 
 
-@kernel(vectorise=True)
+@kernel()
 def _summarise(
     spans: np.ndarray,
     values: np.ndarray,
@@ -52,11 +53,10 @@ def _summarise(
     """`bits` is `values` seen as integers, which keep the order of positive floats and whose maximum vectorises."""
     for row in range(len(cluster)):
         low, high = np.uint64(spans[row, 0]), np.uint64(spans[row, 1])
-        total, greatest = np.float32(0), np.int32(0)
+        greatest = np.int32(0)
         for year in range(low, high):
-            total += values[row, year]
             greatest = max(greatest, bits[row, year])
-        score[row] = total
+        score[row] = total(values[row, low:high])
         top = np.int32(greatest).view(np.float32)
         if top < floors[cluster[row]]:
             continue

@@ -10,6 +10,7 @@ from multimorbid import progress
 from multimorbid.clusters.courses import LEAST_SHARE, UPDATES, Basis, Courses, Owned, basis_of, owned_by, solve
 from multimorbid.clusters.onsets import Onsets, joined
 from multimorbid.compute import Part, kernel, map_shards, map_tasks, sum_over_shards
+from multimorbid.compute.sums import dot
 
 _TASK = 256
 _TASKS_BY_STEP = (2,) * 12 + (4,) * 6 + (8,) * 4 + (16, 16, 32)
@@ -84,7 +85,7 @@ def pull_on_weights(onsets: Onsets, basis: Basis, updates: int = UPDATES) -> np.
     return pull.T
 
 
-@kernel(vectorise=True)
+@kernel()
 def _pull(
     onsets: Owned, basis: Basis, courses: Courses, row_of: np.ndarray, ratio: np.ndarray, pull: np.ndarray
 ) -> None:
@@ -111,7 +112,4 @@ def _pull(
             for lane in range(width):
                 ratio[lane] = mass * bumps[at, lane] / ratio[lane]
             for row in range(np.uint64(rows[person]), np.uint64(rows[person + 1])):
-                total = np.float32(0)
-                for lane in range(width):
-                    total += values[row, at + lane] * ratio[lane]
-                pull[c, np.uint64(cluster[row])] += total
+                pull[c, np.uint64(cluster[row])] += dot(ratio, values[row, at:])

@@ -10,6 +10,7 @@ from scipy.special import kl_div
 
 from multimorbid.clusters.pair_table import PairTable
 from multimorbid.compute import kernel
+from multimorbid.compute.sums import dot, total
 
 BREADTHS = (1.25, 1.1, 1.0)
 """Eigenvectors for each cluster in a start. With none to spare, a weak cluster's own may be missed."""
@@ -69,8 +70,9 @@ def fit_pairs(pairs: PairTable, start: np.ndarray, rank: int) -> PairFit:
     factors = inside * (inside @ table + np.float32(1e-3))
     factors /= np.sqrt(2 * factors.sum(axis=1, keepdims=True))
     first_factors, gamma = factors.copy(), gamma / 2
+    scratch = tuple(np.empty(length, np.float32) for length in (len(table), len(table), rank))
     for revivals_left in range(_REVIVALS, -1, -1):
-        gamma = _descend(table, background, factors, gamma, _TOLERANCE * float(table.sum()), _MOST_SWEEPS)
+        gamma = _descend(table, background, factors, gamma, _TOLERANCE * float(table.sum()), _MOST_SWEEPS, scratch)
         dead = np.flatnonzero(np.count_nonzero(factors, axis=1) < 2)
         if not len(dead) or not revivals_left:
             break
@@ -94,9 +96,15 @@ def _revive(fit: PairFit, dead: np.ndarray, pairs: PairTable) -> None:
         surprise[pair] = surprise[:, pair] = 0
 
 
-@kernel(vectorise=True)
+@kernel()
 def _descend(
-    table: np.ndarray, background: np.ndarray, factors: np.ndarray, gamma: float, tolerance: float, sweeps: int
+    table: np.ndarray,
+    background: np.ndarray,
+    factors: np.ndarray,
+    gamma: float,
+    tolerance: float,
+    sweeps: int,
+    scratch: tuple,
 ) -> float:
     """Update `factors` in place, an entry at a time, and return γ.
 
@@ -105,14 +113,11 @@ def _descend(
     zeros, and they cost nothing in the sweeps that skip them; every fourth sweep, and the last, looks at them again.
     """
     rank, size = factors.shape
-    fitted, ratio, totals = np.empty(size, np.float32), np.empty(size, np.float32), np.empty(rank, np.float32)
+    fitted, ratio, totals = scratch
     thorough = True
     for sweep in range(sweeps):
         for k in range(rank):
-            total = np.float32(0)
-            for j in range(size):
-                total += factors[k, j]
-            totals[k] = total
+            totals[k] = total(factors[k])
         gained, found, expected, level = 0.0, 0.0, 0.0, np.float32(gamma)
         for c in range(size):
             for j in range(size):
@@ -122,23 +127,17 @@ def _descend(
                 if entry > 0:
                     for j in range(size):
                         fitted[j] += entry * factors[k, j]
-            row_found, row_expected = np.float32(0), np.float32(0)
             for j in range(size):
                 ratio[j] = table[c, j] / fitted[j]
-                row_found += ratio[j] * background[c, j]
-                row_expected += background[c, j]
-            found, expected = found + float(row_found), expected + float(row_expected)
+            found, expected = found + dot(ratio, background[c]), expected + total(background[c])
             for k in range(rank):
                 entry = factors[k, c]
                 if entry == 0 and not thorough:
                     continue
-                others, pull, curvature = totals[k] - entry + _DIAGONAL * entry, np.float32(0), _TINY
-                for j in range(size):
-                    pull += factors[k, j] * ratio[j]
+                others, pull = totals[k] - entry + _DIAGONAL * entry, dot(factors[k], ratio)
                 if entry == 0 and pull <= others:
                     continue
-                for j in range(size):
-                    curvature += factors[k, j] * factors[k, j] * ratio[j] / fitted[j]
+                curvature = _curvature(factors[k], ratio, fitted)
                 step = -entry
                 if pull > 0:
                     step = max(step, (pull - others) / (others * curvature / pull + _DIAGONAL))
@@ -153,3 +152,11 @@ def _descend(
             break
         thorough = sweep % 4 == 3 or gained <= tolerance
     return gamma
+
+
+@kernel(vectorise=True, inline=True)
+def _curvature(factor: np.ndarray, ratio: np.ndarray, fitted: np.ndarray) -> np.float32:
+    curvature = _TINY
+    for j in range(len(factor)):
+        curvature += factor[j] * factor[j] * ratio[j] / fitted[j]
+    return curvature

@@ -17,7 +17,12 @@ _VECTORISING = {"reassoc", "contract", "arcp", "nsz"}
 
 
 def kernel(*, vectorise: bool = False, inline: bool = False) -> Callable[[Function], Function]:
-    """Compile a function of arrays on first use, free of the GIL, and keep the result where the disk allows."""
+    """Compile a function of arrays on first use, free of the GIL, and keep the result where the disk allows.
+
+    `vectorise` lets sums be reordered, which a loop needs only if it adds up floats. Such a loop must write to no
+    array. If it did, LLVM would choose between a vector and a scalar version by how close the arrays lie in memory,
+    and the rounding would change from run to run. Write in one loop and add in the next, or call `compute.sums`.
+    """
 
     def compile_lazily(function: Function) -> Function:
         compiled = numba.njit(

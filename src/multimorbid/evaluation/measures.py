@@ -166,10 +166,12 @@ def calibration_slope(sample: Sample) -> tuple[float, np.ndarray, float]:
 @kernel(vectorise=True)
 def _logistic_sums(sample: Sample, odds: np.ndarray, against: np.ndarray, residual: np.ndarray) -> tuple[float, ...]:
     """The gradient and the information of a line in `odds`, given the fitted odds against being a case."""
+    for row in range(len(odds)):
+        residual[row] = sample.weight[row] * (sample.case[row] - 1 / (1 + np.float64(against[row])))
     pull = tilt = weight = cross = square = 0.0
     for row in range(len(odds)):
         fitted, x = 1 / (1 + np.float64(against[row])), np.float64(odds[row])
-        residual[row] = left = sample.weight[row] * (sample.case[row] - fitted)
+        left = residual[row]
         variance = sample.weight[row] * fitted * (1 - fitted)
         pull, tilt = pull + left, tilt + left * x
         weight, cross, square = weight + variance, cross + variance * x, square + variance * x * x

@@ -110,9 +110,10 @@ def run_trajectories(
                     for k in range(columns):
                         value = product[k] * loads[held, k]
                         rate[k] = value = (value if value < _FASTEST else _FASTEST) * at_risk[k]
-                        pace[k] = tilted = value * tilt[0, step, k] + at_risk[k] * tilt[1, step, k]
-                        withheld += value - tilted
-                        due = np.int32(due | np.int32(left[k] < tilted * span))
+                        pace[k] = value * tilt[0, step, k] + at_risk[k] * tilt[1, step, k]
+                    for k in range(columns):
+                        withheld += rate[k] - pace[k]
+                        due = np.int32(due | np.int32(left[k] < pace[k] * span))
                     wait, winner = span, -1
                     if due:
                         winner = _earliest(left, pace, span, waits, wait_bits)

@@ -41,7 +41,7 @@ def advance(
                         _uniformise(vector, bar, backward, flow, exits, fastest, jumps / pieces, work, change)
 
 
-@kernel(vectorise=True)
+@kernel()
 def _fill_rates(
     low: np.ndarray,
     high: np.ndarray,

@@ -63,6 +63,7 @@ def _fista(
                 step, norm = 1 / (lipschitz * curvature[group]), 0.0
                 for place in range(group * size, (group + 1) * size):
                     new[place] = y[place] + step * (linear[problem, place] - hy[place])
+                for place in range(group * size, (group + 1) * size):
                     norm += new[place] * new[place]
                 cut = step * thresholds[problem, group]
                 shrink = 1 - cut / np.sqrt(norm) if norm > cut * cut else 0.0
@@ -92,4 +93,7 @@ def _fista(
                 break
         for place in range(len(x)):
             solutions[problem, place] = x[place]
-            lengths[problem] += (x[place] - start[place]) * (hx[place] - h_start[place])
+        length = 0.0
+        for place in range(len(x)):
+            length += (x[place] - start[place]) * (hx[place] - h_start[place])
+        lengths[problem] += length
