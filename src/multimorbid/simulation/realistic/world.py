@@ -11,7 +11,7 @@ from multimorbid.network import DEATH
 from multimorbid.simulation.clusters_plan import coded_conditions, sex_of
 from multimorbid.simulation.realistic._thinning import FADING_YEARS
 
-_RATES_AT_60 = 0.002, 0.008
+_LOG_RATES_AT_60: tuple[float, float] = np.log(0.002), np.log(0.008)
 _DEATH_RATE_AT_60 = 0.005
 _HABITS = 3
 _CLASSES = 4
@@ -122,7 +122,7 @@ def realistic_world(
     return RealisticWorld(
         codes=codes,
         conditions=names,
-        log_rate=with_death(rates.uniform(*np.log(_RATES_AT_60), conditions) - rarer, np.log(_DEATH_RATE_AT_60)),
+        log_rate=with_death(rates.uniform(*_LOG_RATES_AT_60, conditions) - rarer, np.log(_DEATH_RATE_AT_60)),
         by_age=with_death(rates.uniform(0.02, 0.06, conditions), 0.08),
         by_year=with_death(np.log1p(calendar * rates.random(conditions)), 0.0),
         male=with_death(rates.normal(0, 0.2, conditions), 0.3),
