@@ -19,7 +19,7 @@ def disclose(table: Table, rule: DisclosureSettings) -> pd.DataFrame:
     rows = table.rows.reset_index(drop=True)
     if table.partition and largest and len(rows):
         rows = _pool_rare_levels(rows, *table.partition, largest)
-    dropped = is_small(_numbers(rows, table.support), largest).any(axis=1)
+    dropped = np.asarray(is_small(_numbers(rows, table.support), largest).any(axis=1))
     for column, within in table.running.items():
         dropped |= _small_steps(rows, column, within, dropped, largest)
 

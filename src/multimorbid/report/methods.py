@@ -64,7 +64,7 @@ def methods(results: Results) -> Methods:
     for stage, write in writers.items():
         if results.study.has(stage):
             write(written, results, results.study.settings(stage))
-    written.add(f"The analysis used multimorbid {version('multimorbid')}.", results.study.rule.describe())
+    written.add(f"The analysis used multimorbid {version('multimorbid')}.", results.certificate.claim)
     return written
 
 
@@ -93,7 +93,8 @@ def _cohort(written: Methods, results: Results, settings: dict[str, Any]) -> Non
     )
     if settings["min_conditions"]:
         written.limits.append("People were chosen by their later conditions, which biases rates and associations.")
-    if largest := results.study.rule.largest_hidden:
+    if results.certificate.holds:
+        largest = results.study.rule.largest_hidden
         written.limits.append(f"Conditions and estimates that rest on {largest} people or fewer are left out.")
 
 

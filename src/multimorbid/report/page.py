@@ -34,13 +34,12 @@ def page(results: Results, sections: list[Section], title: str | None, scripts: 
     )
     environment.filters["inline"] = _inline
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    rule = results.study.rule
     banners = [note for note in results.study.notes("cohort") if note.startswith(SIMULATED)]
     size = f" in {words.counted(results.people, 'person', 'people')}" if results.people > 0 else ""
     return environment.get_template("report.html").render(
         title=title or f"Patterns of multimorbidity{size}",
-        byline=f"Made with multimorbid {version('multimorbid')}. {rule.describe()}",
-        banners=banners + ["Not for export: disclosure control is off."] * (not rule.largest_hidden),
+        byline=f"Made with multimorbid {version('multimorbid')}. {results.certificate.claim}",
+        banners=banners + results.certificate.warnings,
         sections=sections,
         numbers={name: number for number, name in enumerate(figures_of(sections), start=1)},
         methods=methods(results),

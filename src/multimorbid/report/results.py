@@ -5,6 +5,7 @@ from functools import cached_property
 import pandas as pd
 
 from multimorbid.network import DEATH, Network, from_json
+from multimorbid.report.certificate import Certificate, certificate
 from multimorbid.study import StudyFolder
 
 
@@ -19,6 +20,10 @@ class Results:
             table = self.study.table(f"{name}.csv")
             self._tables[name] = pd.DataFrame() if table is None else table
         return self._tables[name]
+
+    @cached_property
+    def certificate(self) -> Certificate:
+        return certificate(self.study)
 
     @cached_property
     def network(self) -> Network | None:

@@ -15,12 +15,25 @@ class Regime(NamedTuple):
     largest_hidden: int
     allows_scripts: bool = True
     most_rows: int | None = None
+    most_bytes: int | None = None
+    file_types: tuple[str, ...] | None = None
+
+    def accepts(self, name: str, size: int = 0) -> bool:
+        is_known = self.file_types is None or name.rpartition(".")[2] in self.file_types
+        return is_known and (self.most_bytes is None or size <= self.most_bytes)
 
 
 REGIMES = {
     "cms": Regime("CMS", 10),
     "all-of-us": Regime("All of Us", 20),
-    "opensafely": Regime("OpenSAFELY", 7, allows_scripts=False, most_rows=5_000),
+    "opensafely": Regime(
+        "OpenSAFELY",
+        7,
+        allows_scripts=False,
+        most_rows=5_000,
+        most_bytes=16_000_000,
+        file_types=("csv", "jpeg", "png", "svg", "txt", "json"),
+    ),
     "cprd": Regime("CPRD", 4),
 }
 _DEFAULT = Regime("default", 10)

@@ -63,7 +63,7 @@ def read_settings_file(path: Path) -> dict[str, Any]:
     if document.pop("format_version", None) is not None:  # A study's own file, which runs it again in place.
         records = document.pop("record", {})
         stages = [stage for stage in STAGES if stage not in records and stage != "report"]
-        document = {"out": ".", "skip": stages, "preset": records.get("cohort", {}).get("preset")} | document
+        document = {"skip": stages, "preset": records.get("cohort", {}).get("preset")} | document | {"out": "."}
     if "source" in document.get("cohort", {}):
         document["source"] = document["cohort"].pop("source")
     refuse_unknown(document, [*declared(*STAGES.values(), ComputeSettings), *STAGES, *_RUN_KEYS])

@@ -17,7 +17,8 @@ from multimorbid.settings.source import SourceSettings
 from multimorbid.settings.study import own, with_paths
 from multimorbid.sources import redact, source_files
 from multimorbid.study import StudyFolder
-from multimorbid.study.manifest import MANIFEST, Record
+from multimorbid.study.manifest import Record
+from multimorbid.study.paths import MANIFEST
 
 _LIBRARIES = ("multimorbid", "duckdb", "numba", "numpy", "scipy", "scikit-learn")
 _FOUND = "files found in the source"
@@ -47,7 +48,9 @@ def new_record(study: StudyFolder, stage: str, settings: dict[str, Any], preset:
         verifiable = "://" not in json.dumps(plain["source"])
     follows = {earlier: study.fingerprint(earlier) for earlier in _earlier_stages(stage, settings)}
     # A table in memory or a live database may have changed unseen, so its stage is never skipped.
-    decisive = [recorded, preset, checksums, follows, _versions()["multimorbid"], verifiable or uuid4().hex]
+    decisive: list[Any] = [recorded, preset, checksums, follows, _versions()["multimorbid"], verifiable or uuid4().hex]
+    if stage == "report":  # It says whether the results are as disclosure control left them.
+        decisive.append([study.altered(earlier) for earlier in follows])
     return Record(_digest(decisive)[:16], follows, recorded, preset, checksums=checksums, versions=_versions())
 
 

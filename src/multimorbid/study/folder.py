@@ -1,6 +1,7 @@
 """Reading a study folder."""
 
 import json
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,12 +12,16 @@ from filelock import FileLock, Timeout
 
 from multimorbid.cohort import Cohort
 from multimorbid.errors import InputError
-from multimorbid.settings.disclosure import DisclosureSettings
+from multimorbid.settings.disclosure import REGIMES, DisclosureSettings
 from multimorbid.study import journal
 from multimorbid.study.disclosure import read_csv, whole_name, write_csv
-from multimorbid.study.manifest import MANIFEST, Record, read_manifest
+from multimorbid.study.manifest import Record, Rule, read_manifest
+from multimorbid.study.paths import MANIFEST, refuse_links
+from multimorbid.study.seals import broken_seals
 
 COHORT = "private/cohort"
+WITHHELD = "private/withheld"
+"""Results of a type or size that the regime does not accept."""
 
 
 class StudyFolder:
@@ -27,7 +32,8 @@ class StudyFolder:
         self.drafts: dict[str, Path] = {}
         """Stages that are finished and not yet published, and the folder that holds their files."""
         self._cohort: tuple[tuple[Path, str], Cohort] | None = None
-        if (self.path / journal.JOURNAL).exists():
+        refuse_links(self.path)
+        if os.access(self.path / journal.JOURNAL, os.F_OK):
             with self.locked():
                 journal.finish(self.path)
         self.records = self.published()
@@ -43,6 +49,7 @@ class StudyFolder:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Held while the study changes. The system frees it if the process is killed."""
+        refuse_links(self.path)
         lock = FileLock(self.private() / "lock", mode=0o600)
         try:
             lock.acquire(blocking=False)
@@ -82,8 +89,22 @@ class StudyFolder:
 
     @property
     def rule(self) -> DisclosureSettings:
-        settings = self.settings("cohort")
-        return DisclosureSettings(**{name: settings[name] for name in DisclosureSettings.names() if name in settings})
+        """The rule that the cohort was made under, whatever the settings in study.toml now say."""
+        rule = self.recorded_rule
+        return DisclosureSettings.from_preset(None, disclosure=rule.regime, small_count=rule.largest_hidden)
+
+    @property
+    def recorded_rule(self) -> Rule:
+        record = self._record("cohort")
+        if record.rule:
+            return record.rule
+        largest, regime = record.resolved.get("small_count", 0), record.settings.get("disclosure")
+        was_met = regime in REGIMES and REGIMES[regime].largest_hidden <= largest
+        return Rule(largest, regime if was_met else None)
+
+    def altered(self, stage: str) -> list[str]:
+        """Its files in results/ that are not known to be what the study's rule let through."""
+        return broken_seals(self._record(stage), self.file(stage, ""), self.recorded_rule)
 
     def table(self, name: str) -> pd.DataFrame | None:
         """A table in results/, as disclosed."""
@@ -109,7 +130,7 @@ class StudyFolder:
         return self._record(stage).preset
 
     def listing(self) -> list[dict[str, Any]]:
-        """file, stage, about, counts, support and shares of each table and model in results/."""
+        """The file, the stage and the fields of `Listed`, for each table and model in results/."""
         return [
             {"file": name, "stage": stage, **{key: getattr(listed, key) for key in listed.__struct_fields__}}
             for stage in self.records
@@ -120,6 +141,7 @@ class StudyFolder:
         """Write person-level rows as CSV or Parquet, by the name's ending."""
         path = self.private() / name
         partial = path.with_name(path.name + ".partial")
+        partial.unlink(missing_ok=True)
         partial.touch(mode=0o600)
         if path.suffix == ".parquet":
             frame.to_parquet(partial, index=False)
@@ -134,4 +156,5 @@ class StudyFolder:
         """Its file, or the parts that a long table was written in."""
         stages = (stage for stage in self.records if name in self._record(stage).results)
         paths = ((stage, path) for stage in stages for path in self.records[stage].paths)
-        return [self.file(stage, path) for stage, path in paths if whole_name(path) == f"results/{name}"]
+        places = f"results/{name}", f"{WITHHELD}/{name}"
+        return [self.file(stage, path) for stage, path in paths if whole_name(path) in places]

@@ -1,15 +1,18 @@
 """study.toml: the settings of each stage, and a record of what it read and wrote."""
 
+import re
 import tomllib
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 import tomli_w
 
 from multimorbid.errors import InputError, refuse_newer
+from multimorbid.settings.disclosure import REGIMES
+from multimorbid.study.paths import refuse_foreign
 
-MANIFEST = "study.toml"
 FORMAT_VERSION = 1
 
 
@@ -20,6 +23,22 @@ class Listed(msgspec.Struct, omit_defaults=True):
     counts: list[str] = []
     support: list[str] = []
     shares: list[str] = []
+    """And every other column that is made from rounded counts."""
+    estimates: list[str] = []
+    """Those that are blank where they rest on few."""
+    sums: list[str] = []
+    running: list[str] = []
+
+
+class Rule(msgspec.Struct, omit_defaults=True, frozen=True):
+    """The disclosure rule that a stage's results passed through."""
+
+    largest_hidden: Annotated[int, msgspec.Meta(ge=0)]
+    regime: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.regime is not None and self.regime not in REGIMES:
+            raise ValueError(f"{self.regime!r} is not a disclosure regime")
 
 
 class Record(msgspec.Struct, omit_defaults=True):
@@ -38,6 +57,9 @@ class Record(msgspec.Struct, omit_defaults=True):
     notes: list[str] = []
     paths: list[str] = []
     results: dict[str, Listed] = {}
+    rule: Rule | None = None
+    """Version 0.1.0 recorded none, and no seals."""
+    seals: dict[str, str] = {}
 
 
 def read_manifest(path: Path) -> dict[str, Record] | None:
@@ -51,14 +73,21 @@ def read_manifest(path: Path) -> dict[str, Record] | None:
     if "format_version" not in document:
         return None
     refuse_newer(path, document["format_version"], FORMAT_VERSION)
-    stages = document.get("record", {})
     try:
-        return {
+        stages = msgspec.convert(document.get("record", {}), dict[str, dict[str, Any]])
+        records = {
             stage: msgspec.convert(record | {"settings": document.get(stage, {})}, Record)
             for stage, record in stages.items()
         }
-    except msgspec.ValidationError as error:
-        raise InputError(f"{path} has a damaged record: {error}. Run the study into a new folder.") from None
+        TopologicalSorter({stage: record.follows for stage, record in records.items()}).prepare()
+    except (msgspec.ValidationError, CycleError) as error:
+        raise InputError(f"{path} has a damaged record: {error.args[0]}. Run the study into a new folder.") from None
+    for stage, record in records.items():
+        if not re.fullmatch(r"\w+", stage):  # It becomes the name of a folder.
+            raise InputError(f"{path} has a record of {stage!r}, which is no stage. Run the study into a new folder.")
+        for name in record.paths:
+            refuse_foreign(name, path)
+    return records
 
 
 def manifest_text(records: dict[str, Record]) -> str:

@@ -10,11 +10,14 @@ import msgspec
 
 from multimorbid.compute import checkpoints_in, using
 from multimorbid.errors import InputError
-from multimorbid.outputs import Outputs, Table
+from multimorbid.outputs import Outputs, Table, first_few
+from multimorbid.settings.disclosure import DisclosureSettings
 from multimorbid.study import journal
 from multimorbid.study.disclosure import write_table
-from multimorbid.study.folder import StudyFolder
-from multimorbid.study.manifest import MANIFEST, Listed, Record, manifest_text, read_manifest
+from multimorbid.study.folder import WITHHELD, StudyFolder
+from multimorbid.study.manifest import Listed, Record, Rule, manifest_text, read_manifest
+from multimorbid.study.paths import MANIFEST, refuse_foreign, refuse_links
+from multimorbid.study.seals import seal
 
 _DRAFTS = "private/drafts"
 _SCRATCH = "private/scratch"
@@ -24,6 +27,7 @@ _STALE = "private/stale"
 @contextmanager
 def writing(path: Path) -> Iterator["Writer"]:
     """Open a study for change, making it if the folder is new or empty."""
+    refuse_links(path)
     made = _make_if_new(path)
     study = StudyFolder(path)
     with study.locked():
@@ -62,7 +66,7 @@ class Writer:
 
     def is_current(self, stage: str, fingerprint: str) -> bool:
         study = self.study
-        if study.fingerprint(stage) != fingerprint:
+        if study.fingerprint(stage) != fingerprint or study.altered(stage):
             return False
         return all(study.file(stage, name).exists() for name in study.records[stage].paths)
 
@@ -74,14 +78,13 @@ class Writer:
             if other != folder:
                 shutil.rmtree(other)
         finished, files = folder / "record.json", folder / "files"
-        if finished.exists():
-            record = msgspec.json.decode(finished.read_bytes(), type=Record)
-        if not finished.exists() or not all((files / name).exists() for name in record.paths):
+        if not _is_whole(finished, files):
             finished.unlink(missing_ok=True)
             shutil.rmtree(files, ignore_errors=True)
             with checkpoints_in(folder / "checkpoints"):
                 outputs = run()
-            study.records[stage] = record  # The cohort's own tables are disclosed by its own settings.
+            record.rule = _rule_asked_for(record) if stage == "cohort" else study.recorded_rule
+            study.records[stage] = record
             self._write(outputs, record, files)
             journal.write_whole(finished, msgspec.json.encode(record, enc_hook=lambda value: value.tolist()).decode())
         study.records[stage], study.drafts[stage] = msgspec.json.decode(finished.read_bytes(), type=Record), files
@@ -132,11 +135,60 @@ class Writer:
         for name, result in outputs.results.items():
             if isinstance(result, Table):
                 write_table(name, result, self.study.rule, place)
-                record.results[name] = Listed(result.about, [*result.counts], [*result.support], [*result.shares])
+                record.results[name] = _listed(result)
             else:
                 place(f"results/{name}").write_text(json.dumps(result.content, allow_nan=False), encoding="utf-8")
                 record.results[name] = Listed(result.about)
+        withheld = self._withhold(record, files)
         for name, write in outputs.files.items():
             write(place(name))
+            withheld += self._withhold(record, files)  # At once, since the statement lists the files before it.
+        if withheld:
+            title = self.study.rule.regime.title
+            record.notes.append(
+                f"{title} accepts no file of the type or size of {first_few(withheld, 3)}. They are in {WITHHELD}/."
+            )
+        results = [name for name in record.paths if name.startswith("results/") and (files / name).is_file()]
+        record.seals = {name: seal(files / name, self.study.recorded_rule) for name in results}
         for path in files.glob("private/**/*"):
             path.chmod(0o700 if path.is_dir() else 0o600)
+
+    def _withhold(self, record: Record, files: Path) -> list[str]:
+        """Move out of results/ what the regime would refuse, and return its names."""
+        regime, results = self.study.rule.regime, files / "results"
+        written = [path for path in sorted(results.rglob("*")) if path.is_file()]
+        refused = [path for path in written if not regime.accepts(path.name, path.stat().st_size)]
+        names = [path.relative_to(results).as_posix() for path in refused]
+        for name in names:
+            (files / WITHHELD / name).parent.mkdir(parents=True, exist_ok=True)
+            (results / name).rename(files / WITHHELD / name)
+            record.paths = [*(path for path in record.paths if path != f"results/{name}"), f"{WITHHELD}/{name}"]
+        return names
+
+
+def _is_whole(finished: Path, files: Path) -> bool:
+    """Whether an interrupted run left all of a stage."""
+    try:
+        record = msgspec.json.decode(finished.read_bytes(), type=Record)
+    except (FileNotFoundError, msgspec.DecodeError):
+        return False
+    for name in record.paths:
+        refuse_foreign(name, finished)
+    return record.rule is not None and all((files / name).exists() for name in record.paths)
+
+
+def _rule_asked_for(cohort: Record) -> Rule:
+    asked = DisclosureSettings(**{name: cohort.settings.get(name) for name in DisclosureSettings.names()})
+    return Rule(asked.largest_hidden, asked.disclosure)
+
+
+def _listed(table: Table) -> Listed:
+    return Listed(
+        table.about,
+        counts=[*table.counts, *table.amounts],
+        support=[*table.support],
+        shares=[*table.shares, *table.derived],
+        estimates=[name for estimates in table.rests_on for name in estimates],
+        sums=[*table.sums],
+        running=[*table.running],
+    )
