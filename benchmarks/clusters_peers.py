@@ -11,9 +11,9 @@ from sklearn.exceptions import ConvergenceWarning
 
 import multimorbid as mm
 from benchmarks.harness import DATA
-from multimorbid.clusters.courses import gaussian
-from multimorbid.clusters.matching import match_rows
 from multimorbid.clusters.onsets import AGES
+from multimorbid.clusters.time_courses.solve import gaussian
+from multimorbid.clusters.validation.matching import match_rows
 from multimorbid.simulation import simulate_clusters
 
 warnings.simplefilter("ignore", ConvergenceWarning)

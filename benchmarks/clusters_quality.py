@@ -7,11 +7,11 @@ import multimorbid as mm
 from benchmarks.clusters_peers import PEERS, delphi, paper_matrix, recovery, simulated
 from benchmarks.harness import DATA, show
 from multimorbid.clusters import PairList
-from multimorbid.clusters.matching import match_rows
+from multimorbid.clusters.factorise.pair_table import PairCounts
+from multimorbid.clusters.factorise.rank import held_out_gain
 from multimorbid.clusters.onsets import onsets_of
-from multimorbid.clusters.pair_table import PairCounts
-from multimorbid.clusters.rank import held_out_gain
-from multimorbid.clusters.scores import against_permutations, cluster_thresholds
+from multimorbid.clusters.validation.matching import match_rows
+from multimorbid.clusters.validation.published_pairs import against_permutations, tops_for_clusters
 from multimorbid.codes import conditions_of
 
 
@@ -73,7 +73,7 @@ def on_delphi(cohort, sex, methods):
     for method, rank in methods:
         size = mm.TemporalNMF(by=None, cluster_resamples=0).fit(people).rank_["all"] if rank == "auto" else rank
         whole, first, second = (weights_by(method, each, size, conditions) for each in (people, *halves))
-        score = against_permutations(cluster_thresholds(whole), pairs, [5], seed=0).iloc[0]
+        score = against_permutations(tops_for_clusters(whole), pairs, [5], seed=0).iloc[0]
         gains = predicted_pairs(first, *halves, conditions), predicted_pairs(second, *halves[::-1], conditions)
         yield {
             "sex": sex,

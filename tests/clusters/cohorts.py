@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 import multimorbid as mm
-from multimorbid.clusters.matching import match_rows
+from multimorbid.clusters.validation.matching import match_rows
 from multimorbid.simulation import simulate_clusters
 
 

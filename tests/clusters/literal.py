@@ -85,9 +85,9 @@ def pair_sweep(table, background, H, gamma, diagonal):
         others = np.arange(H.shape[1]) != c
         for k in range(len(H)):
             fitted, row = (H.T @ H + gamma * background)[c, others], H[k, others]
-            pull, cost = (row * table[c, others] / fitted).sum(), row.sum() + diagonal * H[k, c]
+            numerator, cost = (row * table[c, others] / fitted).sum(), row.sum() + diagonal * H[k, c]
             curvature = (row**2 * table[c, others] / fitted**2).sum()
-            H[k, c] = max(H[k, c] + (pull - cost) / (cost * curvature / pull + diagonal), 0)
+            H[k, c] = max(H[k, c] + (numerator - cost) / (cost * curvature / numerator + diagonal), 0)
     return H
 
 

@@ -10,13 +10,14 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import multimorbid as mm
-from multimorbid.clusters import condition_pairs, pair_fit
-from multimorbid.clusters.courses import UPDATES, basis_of, solve
-from multimorbid.clusters.links import kappa
-from multimorbid.clusters.matrix_fit import pull_on_weights
+from multimorbid.clusters import condition_pairs
+from multimorbid.clusters.factorise import pair_fit
+from multimorbid.clusters.factorise.matrix_fit import weight_numerators
+from multimorbid.clusters.factorise.pair_table import PairCounts
+from multimorbid.clusters.links.table import kappa
 from multimorbid.clusters.onsets import onsets_of, shuffled_within_age
-from multimorbid.clusters.pair_table import PairCounts
-from multimorbid.clusters.stratum import Stratum
+from multimorbid.clusters.stratum_fit import StratumFit
+from multimorbid.clusters.time_courses.solve import UPDATES, basis_of, solve
 from multimorbid.cohort import owners
 from tests.clusters import literal
 from tests.clusters.cohorts import awkward, small
@@ -43,7 +44,7 @@ def dense_courses(onsets, basis, updates):
         for row, person in enumerate(owners(courses.offsets) + courses.first):
             span = slice(*courses.spans[row])
             A[person, courses.cluster[row], span] = courses.values[row, span]
-    return A[:, :, basis.reach : basis.reach + literal.AGES].transpose(0, 2, 1).reshape(-1, basis.rank)
+    return A[:, :, basis.radius : basis.radius + literal.AGES].transpose(0, 2, 1).reshape(-1, basis.rank)
 
 
 @settings(max_examples=25)
@@ -69,7 +70,7 @@ def test_weights_follow_the_paper_update_for_update(updates, density):
     ours = theirs = random_weights(1, 3, density)
     for _ in range(6):
         theirs = literal.updated_weights(D, literal.time_courses(D, theirs, updates), theirs)
-        ours = ours * pull_on_weights(onsets, basis_of(ours, ours > 0, rarity, 3), updates)
+        ours = ours * weight_numerators(onsets, basis_of(ours, ours > 0, rarity, 3), updates)
         ours, theirs = (each / each.sum(axis=1, keepdims=True) for each in (ours, theirs))
         assert_allclose(ours, theirs, rtol=1e-3, atol=1e-7)
 
@@ -79,7 +80,9 @@ def test_skipped_weights_still_get_their_gradient():
     D, rarity = literal.disease_matrix(people, 8, 3)
     B = random_weights(1, 3, 0.2)
     A = literal.time_courses(D, B, UPDATES)
-    assert_allclose(pull_on_weights(onsets, basis_of(B, B > 0, rarity, 3)), A.T @ literal.quotient(D, A, B), rtol=1e-3)
+    assert_allclose(
+        weight_numerators(onsets, basis_of(B, B > 0, rarity, 3)), A.T @ literal.quotient(D, A, B), rtol=1e-3
+    )
 
 
 @pytest.mark.parametrize(("seed", "sigma"), [(0, 3), (1, 0.5), (2, 10)])
@@ -135,7 +138,7 @@ def test_the_pair_fit_ends_at_a_stationary_point():
 
 
 def model_with(weights, rarity, **options):
-    stratum = Stratum(
+    stratum = StratumFit(
         level=None,
         conditions=CONDITIONS,
         labels=CONDITIONS,
@@ -167,9 +170,9 @@ def test_links_scores_and_profiles(seed, classic):
     sexes = np.array([person.sex for person in people])
 
     model = model_with(B, rarity, classic_links=classic)
-    links, reach, _ = model.describe(cohort)
+    links, prevalence, _ = model.describe(cohort)
     assert_allclose(model.transform(cohort), A.sum(axis=1), rtol=1e-4, atol=1e-7)
-    assert reach["people"].tolist() == active.any(axis=1).sum(axis=0).tolist()
+    assert prevalence["people"].tolist() == active.any(axis=1).sum(axis=0).tolist()
     assert len(links) == 6
     for link in links.itertuples():
         v, w = (active[:, :, cluster - 1] & observed for cluster in (link.source, link.target))

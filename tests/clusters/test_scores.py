@@ -10,8 +10,8 @@ from scipy.stats import kstest
 
 import multimorbid as mm
 from multimorbid.clusters import PairList
-from multimorbid.clusters.scores import against_permutations, cluster_thresholds, link_thresholds
-from multimorbid.clusters.search import cophenetic_correlation
+from multimorbid.clusters.validation.published_pairs import against_permutations, tops_for_clusters, tops_for_links
+from multimorbid.clusters.validation.search import cophenetic_correlation
 from tests.clusters.cohorts import fitted, small
 
 # The orders are a b c, then d e a, then f g with nothing else.
@@ -22,15 +22,15 @@ NAMES = list("abcdefgh")
 def test_c_on_paper():
     pairs = PairList("x", ["ab", "ba", "ac", "ad", "ch", "fg", "bb", "az"]).among(NAMES)
     # L = 1: ab, ac, ad and fg are in play. L = 2: ab and fg are found. L = 3: so are ac and ad, and ch is in play.
-    assert cluster_thresholds(WEIGHTS).scores(pairs, [1, 2, 3, 8, 99_999]).tolist() == [0, 2 / 4, 4 / 5, 4 / 5, 4 / 5]
+    assert tops_for_clusters(WEIGHTS).scores(pairs, [1, 2, 3, 8, 99_999]).tolist() == [0, 2 / 4, 4 / 5, 4 / 5, 4 / 5]
 
 
 def test_a_on_paper():
     pairs, link = PairList("x", ["ad", "db", "be", "cd", "fg", "af"], directed=True).among(NAMES), np.array([[0, 1]])
     # The third cluster has no link, so fg is never in play. At L = 1, neither is be.
-    assert link_thresholds(WEIGHTS, link, directed=True).scores(pairs, [1, 2, 3]).tolist() == [1 / 4, 2 / 5, 3 / 5]
-    assert link_thresholds(WEIGHTS, link, directed=False).scores(pairs, [2]).tolist() == [3 / 5]
-    assert link_thresholds(WEIGHTS, link[:0], directed=True).scores(pairs, [2]).tolist() == [0]
+    assert tops_for_links(WEIGHTS, link, directed=True).scores(pairs, [1, 2, 3]).tolist() == [1 / 4, 2 / 5, 3 / 5]
+    assert tops_for_links(WEIGHTS, link, directed=False).scores(pairs, [2]).tolist() == [3 / 5]
+    assert tops_for_links(WEIGHTS, link[:0], directed=True).scores(pairs, [2]).tolist() == [0]
 
 
 @given(st.integers(0, 1000), st.integers(1, 12))
@@ -39,8 +39,8 @@ def test_scores_follow_their_definitions(seed, top):
     weights, pairs, links = random.random((4, 12)), random.integers(0, 12, (30, 2)), random.integers(0, 4, (3, 2))
     tops = [set(np.argsort(-row)[:top]) for row in weights]
     for found, edges in (
-        (cluster_thresholds(weights), [(k, k) for k in range(4)]),
-        (link_thresholds(weights, links, True), links),
+        (tops_for_clusters(weights), [(k, k) for k in range(4)]),
+        (tops_for_links(weights, links, True), links),
     ):
         a = sum(any(i in tops[m] and j in tops[n] for m, n in edges) for i, j in pairs)
         b = sum(any({i, j} & (tops[m] | tops[n]) for m, n in edges) for i, j in pairs)
@@ -50,10 +50,10 @@ def test_scores_follow_their_definitions(seed, top):
 @pytest.mark.parametrize("links", [np.arange(12).repeat(2).reshape(-1, 2), np.arange(12).reshape(-1, 2)])
 def test_p_values_are_uniform_on_shuffled_labels(links):
     random = np.random.default_rng(0)
-    thresholds = link_thresholds(random.random((12, 60)), links, directed=True)
+    smallest = tops_for_links(random.random((12, 60)), links, directed=True)
     pairs = np.array(list(combinations(range(60), 2)))[random.choice(1770, 400, replace=False)]
     shuffles = (random.permutation(60)[pairs] for _ in range(100))
-    found = [against_permutations(thresholds, each, [8], seed)["p_value"][0] for seed, each in enumerate(shuffles)]
+    found = [against_permutations(smallest, each, [8], seed)["p_value"][0] for seed, each in enumerate(shuffles)]
     assert kstest(found, "uniform").pvalue > 0.05
 
 

@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from multimorbid.clusters.groups import Group
-from multimorbid.clusters.links import links_among
+from multimorbid.clusters.factorise.factoriser import Factoriser
+from multimorbid.clusters.factorise.rank import choose_rank
+from multimorbid.clusters.links.table import links_among
 from multimorbid.clusters.onsets import Onsets
-from multimorbid.clusters.problem import Problem
-from multimorbid.clusters.rank import choose_rank
-from multimorbid.clusters.scores import PairList
-from multimorbid.clusters.search import best_of_grid, grid_row, search_cuts
-from multimorbid.clusters.stability import measure_stability
-from multimorbid.clusters.stratum import Stratum, name_of
+from multimorbid.clusters.strata import Subgroup
+from multimorbid.clusters.stratum_fit import StratumFit, name_of
+from multimorbid.clusters.validation.published_pairs import PairList
+from multimorbid.clusters.validation.search import best_of_grid, grid_row, search_cuts
+from multimorbid.clusters.validation.stability import measure_stability
 from multimorbid.compute import Part, resumable
 from multimorbid.errors import InputError
 from multimorbid.settings.clusters import FactorSettings
@@ -22,8 +22,8 @@ from multimorbid.settings.clusters import FactorSettings
 PAPER_RANK = 34
 
 
-class Fitted(NamedTuple):
-    stratum: Stratum | None
+class SubgroupResult(NamedTuple):
+    stratum: StratumFit | None
     """`None` if there is no structure."""
     ranks: pd.DataFrame
     cuts: pd.DataFrame
@@ -46,53 +46,57 @@ def check_request(settings: FactorSettings, conditions: int, lists: Sequence[Pai
 
 
 def fit_group(
-    group: Group, parts: Sequence[Part[Onsets]], settings: FactorSettings, lists: Sequence[PairList], small_count: int
-) -> Fitted:
+    group: Subgroup,
+    parts: Sequence[Part[Onsets]],
+    settings: FactorSettings,
+    lists: Sequence[PairList],
+    small_count: int,
+) -> SubgroupResult:
     conditions = group.conditions["condition"].tolist()
-    problem, rank, ranks = _choose(group, parts, settings, lists)
+    factoriser, rank, ranks = _choose(group, parts, settings, lists)
     ranks = ranks.assign(stratum=name_of(group.level))
     if rank == 0:
-        return Fitted(None, ranks, pd.DataFrame())
-    factors = resumable("factors", lambda: problem.factorise(rank)._asdict())
+        return SubgroupResult(None, ranks, pd.DataFrame())
+    factors = resumable("factors", lambda: factoriser.factorise(rank)._asdict())
     splits = settings.cluster_resamples
     stable = resumable(
-        "halves", lambda: measure_stability(problem, factors["weights"], splits, settings.seed)._asdict()
+        "halves", lambda: measure_stability(factoriser, factors["weights"], splits, settings.seed)._asdict()
     )
-    stratum = Stratum(
+    stratum = StratumFit(
         level=group.level,
         conditions=conditions,
         labels=group.conditions["label"].tolist(),
         kinds=group.conditions["kind"].tolist(),
-        sigma=problem.sigma,
+        sigma=factoriser.sigma,
         cut=settings.cut,
         rarity=group.rarity,
         **factors,
         **stable,
     )
     if not settings.search_cuts:
-        return Fitted(stratum, ranks, pd.DataFrame())
+        return SubgroupResult(stratum, ranks, pd.DataFrame())
     pairs = next(each for each in lists if each.directed).among(conditions)
     cuts = sorted(set(settings.search_cuts))
     cut, table = search_cuts(
         stratum, cuts, lambda each: links_among(parts, each, settings, small_count), pairs, settings.top
     )
-    return Fitted(replace(stratum, cut=cut), ranks, table)
+    return SubgroupResult(replace(stratum, cut=cut), ranks, table)
 
 
 def _choose(
-    group: Group, parts: Sequence[Part[Onsets]], settings: FactorSettings, lists: Sequence[PairList]
-) -> tuple[Problem, int, pd.DataFrame]:
-    """The problem at the chosen σ, the rank, and what was tried."""
+    group: Subgroup, parts: Sequence[Part[Onsets]], settings: FactorSettings, lists: Sequence[PairList]
+) -> tuple[Factoriser, int, pd.DataFrame]:
+    """The factoriser for the chosen σ, the rank, and what was tried."""
 
-    def at(sigma: float) -> Problem:
-        return Problem.of(parts, group.rarity, sigma, settings.objective, settings.seed)
+    def at(sigma: float) -> Factoriser:
+        return Factoriser.of(parts, group.rarity, sigma, settings.objective, settings.seed)
 
-    problem, tried = at(settings.sigma), pd.DataFrame({"sigma": [], "rank": []})
+    factoriser, tried = at(settings.sigma), pd.DataFrame({"sigma": [], "rank": []})
     if settings.search_ranks:
         rank = min(settings.search_ranks)
     elif settings.rank == "auto":
-        curve = resumable("rank", lambda: choose_rank(problem.counts, settings.seed))
-        rank, tried = int(curve.pop("chosen")), pd.DataFrame(curve).assign(sigma=problem.sigma)
+        curve = resumable("rank", lambda: choose_rank(factoriser.counts, settings.seed))
+        rank, tried = int(curve.pop("chosen")), pd.DataFrame(curve).assign(sigma=factoriser.sigma)
     elif settings.rank == "paper":
         # With a cluster for each condition there would be nothing to find.
         rank = PAPER_RANK if len(group.rarity) > PAPER_RANK else len(group.rarity) // 2
@@ -110,5 +114,5 @@ def _choose(
             for size in ranks
         )
         sigma, rank = best_of_grid(grid)
-        problem, tried = at(sigma), tried.astype({"rank": int}).merge(grid, how="outer")
-    return problem, rank, tried.assign(chosen=(tried["rank"] == rank) & (tried["sigma"] == problem.sigma))
+        factoriser, tried = at(sigma), tried.astype({"rank": int}).merge(grid, how="outer")
+    return factoriser, rank, tried.assign(chosen=(tried["rank"] == rank) & (tried["sigma"] == factoriser.sigma))

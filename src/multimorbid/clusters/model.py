@@ -15,18 +15,18 @@ from sklearn.utils.validation import check_is_fitted
 
 from multimorbid import limits
 from multimorbid.clusters.fitting import PAPER_RANK, check_request, fit_group
-from multimorbid.clusters.groups import column_to_split, groups_of
-from multimorbid.clusters.links import link_table, network_of, total_of
-from multimorbid.clusters.matching import match_strata
+from multimorbid.clusters.links.activity import tally_shard
+from multimorbid.clusters.links.table import link_table, network_of, total_of
 from multimorbid.clusters.nodes import cluster_cohort
 from multimorbid.clusters.onsets import columns_of, onsets_of
-from multimorbid.clusters.people import courses_of, only_people, scores_of, write_scores
-from multimorbid.clusters.profiles import age_table, reach_table
-from multimorbid.clusters.scores import PairList
-from multimorbid.clusters.stratum import Stratum, name_of
+from multimorbid.clusters.profiles import age_table, prevalence_table
+from multimorbid.clusters.strata import column_to_split, groups_of
+from multimorbid.clusters.stratum_fit import StratumFit, name_of
 from multimorbid.clusters.tables import stacked, summary_table, weight_table
-from multimorbid.clusters.tally import tally_shard
-from multimorbid.clusters.validation import score_stratum
+from multimorbid.clusters.time_courses.people import courses_of, scores_of, select_people, write_scores
+from multimorbid.clusters.validation.matching import match_strata
+from multimorbid.clusters.validation.published_pairs import PairList
+from multimorbid.clusters.validation.shuffled import score_stratum
 from multimorbid.cohort import Cohort
 from multimorbid.compute import map_shards, one_blas_thread, sum_over_shards
 from multimorbid.errors import InputError, refuse_newer
@@ -36,11 +36,11 @@ FORMAT = 1
 _MOST_COURSES = 50_000
 
 
-class Description(NamedTuple):
+class ClusterDescription(NamedTuple):
     """What one pass over a cohort's time courses says."""
 
     links: pd.DataFrame
-    reach: pd.DataFrame
+    prevalence: pd.DataFrame
     """For each cluster, the `people` out of `total` who express it, and the median age at its peak."""
     ages: pd.DataFrame
     """For each cluster and five years of age, the `people` out of those `observed` in whom it peaks then."""
@@ -108,7 +108,7 @@ class TemporalNMF(FactorSettings, BaseEstimator):
         """person, stratum, cluster, age and value: the entries of A that are not zero, for all or some `people`."""
         if people is not None:
             wanted = [people] if isinstance(people, str) else list(map(str, people))
-            cohort = cohort.map(only_people, wanted)
+            cohort = cohort.map(select_people, wanted)
             if absent := set(wanted).difference(*(part.load().person.to_pylist() for part in cohort.shards)):
                 raise InputError(f"The cohort has no person {min(absent)!r}.")
         limits.refuse_above(_MOST_COURSES, len(cohort), "people to list time courses for", "Give some as `people`.")
@@ -122,11 +122,11 @@ class TemporalNMF(FactorSettings, BaseEstimator):
         """A row for each pair of clusters, with κ, τ and lead and their 95% intervals, strongest first."""
         return self.describe(cohort).links
 
-    def describe(self, cohort: Cohort, scores_folder: Path | None = None) -> Description:
-        """Links, reach and ages. The same pass writes each person's scores as Parquet, if given a folder."""
+    def describe(self, cohort: Cohort, scores_folder: Path | None = None) -> ClusterDescription:
+        """Links, prevalence and ages. The same pass writes each person's scores as Parquet, if given a folder."""
         settings, small_count = self._settings(), cohort.small_count
         sink = partial(write_scores, scores_folder) if scores_folder else None
-        links, reach, ages = [], [], []
+        links, prevalence, ages = [], [], []
         for columns, stratum in zip(self._columns(cohort), self.strata_, strict=True):
             arguments = self.by_, columns, stratum, settings.window, settings.classic_links, sink
             by_block = sum_over_shards(tally_shard, cohort.shards, *arguments, label="Time courses")
@@ -134,9 +134,9 @@ class TemporalNMF(FactorSettings, BaseEstimator):
             if total.people[0] > small_count:
                 with one_blas_thread():
                     links.append(link_table(by_block, stratum, settings, small_count))
-                reach.append(reach_table(total, stratum, small_count))
+                prevalence.append(prevalence_table(total, stratum, small_count))
                 ages.append(age_table(total, stratum))
-        return Description(stacked("links", links), stacked("reach", reach), stacked("ages", ages))
+        return ClusterDescription(stacked("links", links), stacked("prevalence", prevalence), stacked("ages", ages))
 
     def pair_scores(self, cohort: Cohort, pairs: Sequence[PairList], links: pd.DataFrame | None = None) -> pd.DataFrame:
         """C_L and A_L on each list, beside both nulls. Giving this cohort's `links` saves a pass over it."""
@@ -173,13 +173,13 @@ class TemporalNMF(FactorSettings, BaseEstimator):
         try:
             refuse_newer("This model of clusters", content["format"], FORMAT)
             model = cls(**content["settings"])
-            model._adopt(content["by"], [Stratum.from_json(each) for each in content["strata"]], content["ranks"])
+            model._adopt(content["by"], [StratumFit.from_json(each) for each in content["strata"]], content["ranks"])
         except (KeyError, TypeError):
             raise InputError("This is not a saved model of clusters. Give a study's results/clusters.json.") from None
         model.rank_search_, model.cut_search_, model.notes_ = stacked("ranks", []), stacked("cuts", []), []
         return model
 
-    def _adopt(self, by: str | None, strata: list[Stratum], ranks: dict[str, int]) -> None:
+    def _adopt(self, by: str | None, strata: list[StratumFit], ranks: dict[str, int]) -> None:
         self.by_, self.strata_, self.rank_ = by, strata, ranks
         self.intervals_ = stacked("weights", map(weight_table, strata))
         self.summary_ = stacked("summary", map(summary_table, strata))

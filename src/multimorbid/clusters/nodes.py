@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from multimorbid.clusters.courses import LEAST_SHARE
-from multimorbid.clusters.matching import match_strata
 from multimorbid.clusters.onsets import Level
-from multimorbid.clusters.stratum import Stratum
+from multimorbid.clusters.stratum_fit import StratumFit
+from multimorbid.clusters.time_courses.solve import LEAST_SHARE
+from multimorbid.clusters.validation.matching import match_strata
 from multimorbid.cohort import Cohort, Episodes, Shard, offsets_of, owners
 from multimorbid.errors import InputError
 
@@ -19,7 +19,7 @@ _NEARLY = 0.8
 
 
 class _Cluster(NamedTuple):
-    stratum: Stratum
+    stratum: StratumFit
     row: int
 
     @property
@@ -42,7 +42,7 @@ class _Cluster(NamedTuple):
         return pd.Series(credit, self.stratum.conditions).reindex(conditions, fill_value=0).to_numpy()
 
 
-def cluster_cohort(cohort: Cohort, by: str | None, strata: list[Stratum]) -> Cohort:
+def cluster_cohort(cohort: Cohort, by: str | None, strata: list[StratumFit]) -> Cohort:
     """A cluster begins with the diagnosis that gives enough evidence of it, so nothing is taken from the future."""
     conditions = cohort.conditions["condition"]
     # A node may be limited to one sex. It cannot be limited by any other column, so it must be found in every level.
@@ -69,7 +69,7 @@ def cluster_cohort(cohort: Cohort, by: str | None, strata: list[Stratum]) -> Coh
     return cohort.map(_with_nodes, by, [stratum.level for stratum in strata], credits, conditions=described)
 
 
-def _matched(strata: list[Stratum]) -> list[list[_Cluster]]:
+def _matched(strata: list[StratumFit]) -> list[list[_Cluster]]:
     nodes: list[list[_Cluster]] = []
     node_of: dict[tuple[str, int], list[_Cluster]] = {}
     for at, stratum in enumerate(strata):

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from multimorbid.cohort import Cohort, Shard, owners
 from multimorbid.compute import Part, derive
@@ -24,7 +25,7 @@ class Onsets(NamedTuple):
     offsets: np.ndarray  # int64
     column: np.ndarray  # int16, a column of the model
     age: np.ndarray  # int16
-    row: np.ndarray  # int64, the person's place in the shard
+    row: np.ndarray  # int64, the person's row in the shard
     sex: np.ndarray  # int64
     block: np.ndarray  # int64
     observed: np.ndarray  # uint64, people × 2: a bit for each year of age that is observed at all
@@ -51,9 +52,8 @@ def onsets_of(cohort: Cohort, by: str | None, level: Level, conditions: list[str
 
 
 def columns_of(cohort: Cohort, conditions: list[str]) -> np.ndarray:
-    """For each of the cohort's conditions, its place among `conditions`, or -1."""
-    places = {condition: place for place, condition in enumerate(conditions)}
-    return np.array([places.get(condition, -1) for condition in cohort.conditions["condition"]], dtype=np.int16)
+    """For each of the cohort's conditions, its index in `conditions`, or -1."""
+    return pd.Index(conditions).get_indexer(cohort.conditions["condition"]).astype(np.int16)
 
 
 def extract(shard: Shard, by: str | None, level: Level, columns: np.ndarray) -> Onsets:

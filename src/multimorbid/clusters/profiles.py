@@ -3,14 +3,14 @@
 import numpy as np
 import pandas as pd
 
+from multimorbid.clusters.links.activity import ActivityCounts
 from multimorbid.clusters.onsets import AGES
-from multimorbid.clusters.stratum import Stratum
-from multimorbid.clusters.tally import Tally
+from multimorbid.clusters.stratum_fit import StratumFit
 
 _BAND = 5
 
 
-def reach_table(total: Tally, stratum: Stratum, small_count: int) -> pd.DataFrame:
+def prevalence_table(total: ActivityCounts, stratum: StratumFit, small_count: int) -> pd.DataFrame:
     """The people who express each cluster, and the median age at its peak where enough lie on each side of it."""
     by_age = total.peaks.sum(axis=0).cumsum(axis=1)
     people = by_age[:, -1]
@@ -26,7 +26,7 @@ def reach_table(total: Tally, stratum: Stratum, small_count: int) -> pd.DataFram
     )
 
 
-def age_table(total: Tally, stratum: Stratum) -> pd.DataFrame:
+def age_table(total: ActivityCounts, stratum: StratumFit) -> pd.DataFrame:
     """For each band of age, the people whose cluster peaks in it, and those whose observation spans any of it."""
     starts = np.arange(0, AGES, _BAND)
     spans = total.spans.sum(axis=0)

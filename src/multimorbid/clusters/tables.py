@@ -5,12 +5,12 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from multimorbid.clusters.stratum import Stratum
+from multimorbid.clusters.stratum_fit import StratumFit
 
 _COLUMNS = {
     "weights": "stratum cluster condition label kind weight low high",
     "summary": "stratum cluster name stability noise",
-    "reach": "stratum cluster median_age people total",
+    "prevalence": "stratum cluster median_age people total",
     "ages": "stratum cluster age people observed",
     "links": "stratum source target kappa kappa_low kappa_high tau tau_low tau_high "
     "lead lead_low lead_high lead_expected people in_network directed",
@@ -27,7 +27,7 @@ def stacked(kind: str, parts: Iterable[pd.DataFrame]) -> pd.DataFrame:
     return pd.concat(filled, ignore_index=True).reindex(columns=_COLUMNS[kind].split())
 
 
-def weight_table(stratum: Stratum) -> pd.DataFrame:
+def weight_table(stratum: StratumFit) -> pd.DataFrame:
     cluster, condition = np.indices(stratum.weights.shape).reshape(2, -1)
     described = pd.DataFrame({"condition": stratum.conditions, "label": stratum.labels, "kind": stratum.kinds})
     return described.take(condition).assign(
@@ -39,7 +39,7 @@ def weight_table(stratum: Stratum) -> pd.DataFrame:
     )
 
 
-def summary_table(stratum: Stratum) -> pd.DataFrame:
+def summary_table(stratum: StratumFit) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "stratum": stratum.name,

@@ -18,10 +18,10 @@ _WIDTH = 520
 
 def person_figure(model: "TemporalNMF", cohort: Cohort, person: object) -> Figure:
     """A person's smoothed onsets by age, above the time courses of their strongest clusters. Not for export."""
-    from multimorbid.clusters.courses import gaussian
-    from multimorbid.clusters.people import only_people
+    from multimorbid.clusters.time_courses.people import select_people
+    from multimorbid.clusters.time_courses.solve import gaussian
 
-    cohort = cohort.map(only_people, [str(person)])
+    cohort = cohort.map(select_people, [str(person)])
     courses = model.time_courses(cohort, [str(person)])
     if courses.empty:
         raise InputError(f"Person {person} has no onset of a condition that the clusters hold.")

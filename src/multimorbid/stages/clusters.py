@@ -24,7 +24,7 @@ def run(study: StudyFolder, settings: ClusterSettings) -> Outputs:
     if settings.clusters_from:
         model = _saved_model(Path(settings.clusters_from))
         model.set_params(**{name: getattr(settings, name) for name in _NETWORK_SETTINGS})
-        notes.append("The clusters are those of a saved model. Their links, reach and ages are this cohort's.")
+        notes.append("The clusters are those of a saved model. Their links, shares and ages are this cohort's.")
         if set(model.weights_.columns) - set(cohort.conditions["condition"]):
             notes.append("Some of the model's conditions do not occur in this cohort.")
     else:
@@ -33,10 +33,12 @@ def run(study: StudyFolder, settings: ClusterSettings) -> Outputs:
 
     # The pass that finds the links writes the scores too, so they wait in scratch for their place in the study.
     scores = Path(tempfile.mkdtemp(dir=current().scratch)) if settings.person_scores and model.strata_ else None
-    links, reach, ages = model.describe(cohort, scores)
+    links, prevalence, ages = model.describe(cohort, scores)
     matches = [model.match().assign(other_study="")]
     matches += [model.match(other).assign(other_study=_study_name(path)) for path, other in others.items()]
-    summary = model.summary_.merge(reach, how="left") if len(reach) else model.summary_.join(reach.iloc[:, 2:])
+    summary = (
+        model.summary_.merge(prevalence, how="left") if len(prevalence) else model.summary_.join(prevalence.iloc[:, 2:])
+    )
     results: dict[str, Table | SavedModel] = {
         "clusters.csv": Table(model.intervals_, "The weight of each condition in each cluster."),
         "cluster_summary.csv": Table(

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from multimorbid.clusters.matching import match_rows, unit_rows
+from multimorbid.clusters.factorise.factoriser import Factoriser
+from multimorbid.clusters.factorise.pair_table import PairTable
 from multimorbid.clusters.onsets import BLOCKS
-from multimorbid.clusters.pair_table import PairTable
-from multimorbid.clusters.problem import Problem
+from multimorbid.clusters.validation.matching import match_rows, unit_rows
 from multimorbid.compute import map_tasks
 from multimorbid.confidence import t_95
 
@@ -26,7 +26,7 @@ def unmeasured(weights: np.ndarray) -> Stability:
     return Stability(np.full_like(weights, np.nan), np.full(len(weights), np.nan), np.zeros(len(weights), bool))
 
 
-def measure_stability(problem: Problem, weights: np.ndarray, splits: int, seed: int) -> Stability:
+def measure_stability(factoriser: Factoriser, weights: np.ndarray, splits: int, seed: int) -> Stability:
     """Stability is the mean cosine between a cluster's two halves, which share no person.
 
     A cluster is noise if that is low, or if what one half finds is not clearly commoner in the other than expected.
@@ -36,10 +36,10 @@ def measure_stability(problem: Problem, weights: np.ndarray, splits: int, seed: 
     random = np.random.default_rng([seed, 2])
 
     def both_halves(blocks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        tables = problem.counts.table(blocks), problem.counts.table(~blocks)
-        fits = [problem.refit(len(weights), *half) for half in zip((blocks, ~blocks), tables, strict=True)]
+        tables = factoriser.counts.table(blocks), factoriser.counts.table(~blocks)
+        fits = [factoriser.refit(len(weights), *half) for half in zip((blocks, ~blocks), tables, strict=True)]
         halves = np.array([fit[match_rows(weights, fit)[1]] for fit in fits])
-        excess = [_excess(half / problem.rarity, other) for half, other in zip(halves, tables[::-1], strict=True)]
+        excess = [_excess(half / factoriser.rarity, other) for half, other in zip(halves, tables[::-1], strict=True)]
         return halves, np.array(excess)
 
     chosen = [random.permutation(BLOCKS) < BLOCKS // 2 for _ in range(splits)]

@@ -6,11 +6,17 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from multimorbid.clusters.links import links_among, network_of
+from multimorbid.clusters.factorise.factoriser import Factoriser
+from multimorbid.clusters.links.table import links_among, network_of
 from multimorbid.clusters.onsets import Onsets, shuffled_within_age
-from multimorbid.clusters.problem import Problem
-from multimorbid.clusters.scores import PairList, Thresholds, against_permutations, cluster_thresholds, link_thresholds
-from multimorbid.clusters.stratum import Stratum
+from multimorbid.clusters.stratum_fit import StratumFit
+from multimorbid.clusters.validation.published_pairs import (
+    PairList,
+    SmallestTops,
+    against_permutations,
+    tops_for_clusters,
+    tops_for_links,
+)
 from multimorbid.compute import Part, derive, map_tasks
 from multimorbid.settings.clusters import FactorSettings
 
@@ -19,7 +25,7 @@ _SHUFFLED_SHARDS = 4
 
 
 def score_stratum(
-    stratum: Stratum,
+    stratum: StratumFit,
     parts: Sequence[Part[Onsets]],
     network: np.ndarray,
     lists: Sequence[PairList],
@@ -27,8 +33,8 @@ def score_stratum(
 ) -> list[pd.DataFrame]:
     def shuffled_fit(number: int) -> tuple[np.ndarray, np.ndarray]:
         mixed = derive(shuffled_within_age, parts[:_SHUFFLED_SHARDS], settings.seed * _SHUFFLES + number, keep=True)
-        problem = Problem.of(mixed, stratum.rarity, stratum.sigma, settings.objective, settings.seed)
-        weights, shares = problem.factorise(stratum.rank)
+        factoriser = Factoriser.of(mixed, stratum.rarity, stratum.sigma, settings.objective, settings.seed)
+        weights, shares = factoriser.factorise(stratum.rank)
         links = links_among(mixed, replace(stratum, weights=weights, shares=shares), settings, 0)
         return weights, network_of(links.assign(in_network=links.index < len(network)))
 
@@ -38,7 +44,7 @@ def score_stratum(
         pairs = known.among(stratum.conditions)
         for score in ("C", "A"):
             found, *nulls = (
-                _thresholds(score, *fit, known.directed) for fit in [(stratum.weights, network), *shuffled]
+                _smallest_tops(score, *fit, known.directed) for fit in [(stratum.weights, network), *shuffled]
             )
             table = against_permutations(found, pairs, tops, settings.seed)
             shuffled_mean = np.mean([null.scores(pairs, tops) for null in nulls], axis=0)
@@ -46,5 +52,5 @@ def score_stratum(
     return tables
 
 
-def _thresholds(score: str, weights: np.ndarray, network: np.ndarray, directed: bool) -> Thresholds:
-    return cluster_thresholds(weights) if score == "C" else link_thresholds(weights, network, directed)
+def _smallest_tops(score: str, weights: np.ndarray, network: np.ndarray, directed: bool) -> SmallestTops:
+    return tops_for_clusters(weights) if score == "C" else tops_for_links(weights, network, directed)

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from multimorbid import limits, progress
+from multimorbid.clusters.factorise.pair_fit import fit_pairs, leading_vectors, ward_start
+from multimorbid.clusters.factorise.pair_table import PairCounts, PairTable
 from multimorbid.clusters.onsets import BLOCKS
-from multimorbid.clusters.pair_fit import fit_pairs, leading_vectors, ward_start
-from multimorbid.clusters.pair_table import PairCounts, PairTable
 from multimorbid.compute import map_tasks
 
 _FOLDS = 4

@@ -8,16 +8,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from multimorbid.clusters.courses import solve
-from multimorbid.clusters.expression import Expression, express
 from multimorbid.clusters.onsets import AGES, Onsets, extract
-from multimorbid.clusters.stratum import Stratum
+from multimorbid.clusters.stratum_fit import StratumFit
+from multimorbid.clusters.time_courses.expression import Expression, express
+from multimorbid.clusters.time_courses.solve import solve
 from multimorbid.cohort import Shard, owners
 
 _NEGLIGIBLE = 1e-9
 
 
-def scores_of(shard: Shard, by: str | None, strata: list[Stratum], columns: list[np.ndarray]) -> pd.DataFrame:
+def scores_of(shard: Shard, by: str | None, strata: list[StratumFit], columns: list[np.ndarray]) -> pd.DataFrame:
     """People × the clusters of all strata: the total of each time course."""
     starts = np.cumsum([0, *(stratum.rank for stratum in strata)])
     scores = np.zeros((len(shard), starts[-1]), np.float32)
@@ -28,17 +28,17 @@ def scores_of(shard: Shard, by: str | None, strata: list[Stratum], columns: list
     return pd.DataFrame(scores, index=pd.Index(shard.person.to_pandas(), name="person"))
 
 
-def only_people(shard: Shard, people: list[str]) -> Shard:
+def select_people(shard: Shard, people: list[str]) -> Shard:
     return shard.filter(pc.is_in(shard.person, pa.array(people, pa.string())).to_numpy(zero_copy_only=False))
 
 
-def courses_of(shard: Shard, by: str | None, stratum: Stratum, columns: np.ndarray) -> list[pd.DataFrame]:
+def courses_of(shard: Shard, by: str | None, stratum: StratumFit, columns: np.ndarray) -> list[pd.DataFrame]:
     """The entries of A that are not zero."""
     onsets, basis, tables = extract(shard, by, stratum.level, columns), stratum.basis, []
-    places = np.arange(AGES) + basis.reach
+    positions = np.arange(AGES) + basis.radius
     for courses in solve(onsets, basis):
-        inside = (courses.spans[:, :1] <= places) & (places < courses.spans[:, 1:])
-        values = np.where(inside, courses.values[:, places], 0)
+        inside = (courses.spans[:, :1] <= positions) & (positions < courses.spans[:, 1:])
+        values = np.where(inside, courses.values[:, positions], 0)
         row, age = np.nonzero(values > _NEGLIGIBLE)
         person = shard.person.take(onsets.row[courses.first + owners(courses.offsets)[row]]).to_pandas()
         table = pd.DataFrame({"person": person, "cluster": courses.cluster[row] + 1, "age": age})
@@ -46,7 +46,7 @@ def courses_of(shard: Shard, by: str | None, stratum: Stratum, columns: np.ndarr
     return tables
 
 
-def write_scores(folder: Path, shard: Shard, onsets: Onsets, stratum: Stratum, expression: Expression) -> None:
+def write_scores(folder: Path, shard: Shard, onsets: Onsets, stratum: StratumFit, expression: Expression) -> None:
     """person, stratum, cluster, score and age at the peak, which is missing if they do not express the cluster."""
     if not onsets.people:
         return

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc, kl_div
 
-from multimorbid.clusters.lead import expected_lead, false_discovery_rates, lead_of, order_of, years_between
+from multimorbid.clusters.links.lead import expected_lead, false_discovery_rates, lead_of, order_of, years_between
 from multimorbid.clusters.onsets import AGES, SEXES, sex_of, year_of
 from multimorbid.cohort import Cohort, Shard
 from multimorbid.compute import kernel, one_blas_thread, sum_over_shards

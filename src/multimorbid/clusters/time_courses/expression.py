@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from multimorbid.clusters.courses import Basis, solve
 from multimorbid.clusters.onsets import AGES, Onsets
+from multimorbid.clusters.time_courses.solve import Basis, solve
 from multimorbid.compute import kernel
 from multimorbid.compute.sums import total
 
@@ -27,7 +27,7 @@ def express(onsets: Onsets, basis: Basis, floors: np.ndarray, cut: float) -> Exp
     lengths, chunks = [np.zeros(1, np.int64)], [_blank(np.zeros(0, np.int64))]
     for courses in solve(onsets, basis):
         chunks.append(_blank(courses.cluster.copy()))
-        _summarise(courses.spans, courses.values, courses.values.view(np.int32), basis.reach, floors, cut, *chunks[-1])
+        _summarise(courses.spans, courses.values, courses.values.view(np.int32), basis.radius, floors, cut, *chunks[-1])
         lengths.append(np.diff(courses.offsets))
     return Expression(np.cumsum(np.concatenate(lengths)), *map(np.concatenate, zip(*chunks, strict=True)))
 
@@ -42,7 +42,7 @@ def _summarise(
     spans: np.ndarray,
     values: np.ndarray,
     bits: np.ndarray,
-    reach: int,
+    radius: int,
     floors: np.ndarray,
     cut: float,
     cluster: np.ndarray,
@@ -64,11 +64,11 @@ def _summarise(
         summit = low
         while bits[row, summit] != greatest:
             summit += np.uint64(1)
-        peak[row] = np.int64(summit) - reach
+        peak[row] = np.int64(summit) - radius
         young, old = np.uint64(0), np.uint64(0)
-        first_age, last_age = max(spans[row, 0] - reach, 0), min(spans[row, 1] - reach, AGES)
+        first_age, last_age = max(spans[row, 0] - radius, 0), min(spans[row, 1] - radius, AGES)
         for age in range(np.uint64(first_age), np.uint64(last_age)):
-            bit = np.uint64(values[row, age + np.uint64(reach)] >= level) << (age & np.uint64(63))
+            bit = np.uint64(values[row, age + np.uint64(radius)] >= level) << (age & np.uint64(63))
             young |= bit if age < 64 else np.uint64(0)
             old |= np.uint64(0) if age < 64 else bit
         active[row, 0], active[row, 1] = young, old

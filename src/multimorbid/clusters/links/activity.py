@@ -5,17 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from multimorbid.clusters.expression import Expression, express
 from multimorbid.clusters.onsets import AGES, SEXES, Onsets, extract
-from multimorbid.clusters.stratum import Stratum
+from multimorbid.clusters.stratum_fit import StratumFit
+from multimorbid.clusters.time_courses.expression import Expression, express
 from multimorbid.cohort import Shard
 from multimorbid.compute import kernel
 
-Sink = Callable[[Shard, Onsets, Stratum, Expression], None]
+Sink = Callable[[Shard, Onsets, StratumFit, Expression], None]
 """Receives each shard's expression where it is computed, which may be on a Dask worker."""
 
 
-class Tally(NamedTuple):
+class ActivityCounts(NamedTuple):
     joint: np.ndarray
     """Clusters × clusters: years in which both are active, with each pair counted in one triangle or the other."""
     together: np.ndarray
@@ -35,15 +35,21 @@ class Tally(NamedTuple):
     people: np.ndarray
 
 
-def empty_tally(rank: int) -> Tally:
+def empty_tally(rank: int) -> ActivityCounts:
     by_age, pairs = (SEXES, rank, AGES), (rank, rank)
     shapes = pairs, pairs, by_age, (SEXES, AGES), pairs, by_age, by_age, (SEXES, AGES, AGES), (1,)
-    return Tally(*(np.zeros(shape) for shape in shapes))
+    return ActivityCounts(*(np.zeros(shape) for shape in shapes))
 
 
 def tally_shard(
-    shard: Shard, by: str | None, columns: np.ndarray, stratum: Stratum, window: int, all_years: bool, sink: Sink | None
-) -> dict[int, Tally]:
+    shard: Shard,
+    by: str | None,
+    columns: np.ndarray,
+    stratum: StratumFit,
+    window: int,
+    all_years: bool,
+    sink: Sink | None,
+) -> dict[int, ActivityCounts]:
     onsets = extract(shard, by, stratum.level, columns)
     expression = express(onsets, stratum.basis, stratum.floors, stratum.cut)
     if sink is not None:
@@ -51,14 +57,14 @@ def tally_shard(
     return tally_expression(onsets, expression, stratum.rank, window, all_years)
 
 
-def tally_onsets(onsets: Onsets, stratum: Stratum, window: int, all_years: bool) -> dict[int, Tally]:
+def tally_onsets(onsets: Onsets, stratum: StratumFit, window: int, all_years: bool) -> dict[int, ActivityCounts]:
     expression = express(onsets, stratum.basis, stratum.floors, stratum.cut)
     return tally_expression(onsets, expression, stratum.rank, window, all_years)
 
 
 def tally_expression(
     onsets: Onsets, expression: Expression, rank: int, window: int, all_years: bool
-) -> dict[int, Tally]:
+) -> dict[int, ActivityCounts]:
     """A tally for each block of people."""
     by_block = {}
     scratch = np.empty(rank, np.int64)

@@ -17,7 +17,7 @@ _LEAST_RARITY = 1e-3
 """A condition that everyone has would otherwise weigh nothing, and could leave a cluster empty."""
 
 
-class Group(NamedTuple):
+class Subgroup(NamedTuple):
     level: Level
     conditions: pd.DataFrame
     """The rows of `Cohort.conditions` that are modelled."""
@@ -38,7 +38,7 @@ def column_to_split(cohort: Cohort, by: str | None) -> str | None:
     raise InputError(f"--by cannot be {by!r}: the cohort has no such column. Choose from: {known}.")
 
 
-def groups_of(cohort: Cohort, by: str | None) -> tuple[list[Group], bool]:
+def groups_of(cohort: Cohort, by: str | None) -> tuple[list[Subgroup], bool]:
     """The groups that are large enough to speak of, and whether anybody is in none of them."""
     people, onsets = sum_over_shards(_count, cohort.shards, by, len(cohort.conditions))
     _refuse_many(len(people), by)
@@ -47,7 +47,7 @@ def groups_of(cohort: Cohort, by: str | None) -> tuple[list[Group], bool]:
         if people[level] > cohort.small_count:
             kept = onsets[level] > cohort.small_count
             ratio = blurred(people[level], cohort.small_count) / blurred(onsets[level][kept], cohort.small_count)
-            groups.append(Group(level, cohort.conditions[kept], np.maximum(np.log(ratio), _LEAST_RARITY)))
+            groups.append(Subgroup(level, cohort.conditions[kept], np.maximum(np.log(ratio), _LEAST_RARITY)))
     return groups, sum(people[group.level] for group in groups) < len(cohort)
 
 

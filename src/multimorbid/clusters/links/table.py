@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr
 
-from multimorbid.clusters.lead import expected_lead, false_discovery_rates, lead_of, order_of
+from multimorbid.clusters.links.activity import ActivityCounts, empty_tally, tally_onsets
+from multimorbid.clusters.links.lead import expected_lead, false_discovery_rates, lead_of, order_of
 from multimorbid.clusters.onsets import Onsets
-from multimorbid.clusters.stratum import Stratum
-from multimorbid.clusters.tally import Tally, empty_tally, tally_onsets
+from multimorbid.clusters.stratum_fit import StratumFit
 from multimorbid.compute import Part, sum_over_shards
 from multimorbid.confidence import t_95
 from multimorbid.outputs import is_small
@@ -34,12 +34,12 @@ def tau(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.where(first >= second, 1 - second / first, first / second - 1)
 
 
-def total_of(by_block: dict[int, Tally], rank: int) -> Tally:
-    return Tally(*(np.sum(terms, axis=0) for terms in zip(empty_tally(rank), *by_block.values(), strict=True)))
+def total_of(by_block: dict[int, ActivityCounts], rank: int) -> ActivityCounts:
+    return ActivityCounts(*(np.sum(terms, axis=0) for terms in zip(empty_tally(rank), *by_block.values(), strict=True)))
 
 
 def link_table(
-    by_block: dict[int, Tally], stratum: Stratum, settings: FactorSettings, small_count: int
+    by_block: dict[int, ActivityCounts], stratum: StratumFit, settings: FactorSettings, small_count: int
 ) -> pd.DataFrame:
     """A row for each pair of clusters, strongest first."""
     total = total_of(by_block, stratum.rank)
@@ -76,7 +76,7 @@ def link_table(
 
 
 def links_among(
-    parts: Sequence[Part[Onsets]], stratum: Stratum, settings: FactorSettings, small_count: int
+    parts: Sequence[Part[Onsets]], stratum: StratumFit, settings: FactorSettings, small_count: int
 ) -> pd.DataFrame:
     by_block = sum_over_shards(tally_onsets, parts, stratum, settings.window, settings.classic_links, label="Links")
     return link_table(by_block, stratum, settings, small_count)
@@ -87,23 +87,23 @@ def network_of(links: pd.DataFrame) -> np.ndarray:
     return links.loc[links["in_network"].astype(bool), ["source", "target"]].to_numpy(dtype=int) - 1
 
 
-def _rests_on_few(total: Tally, small_count: int) -> np.ndarray:
+def _rests_on_few(total: ActivityCounts, small_count: int) -> np.ndarray:
     """For κ and for τ: where a few people express either cluster or, for κ, have both active at once."""
     rare = is_small(total.peaks.sum(axis=(0, 2)), small_count)
     either = rare[:, None] | rare
     return np.array([either | is_small(total.together + total.together.T, small_count), either])
 
 
-def _with_errors(total: Tally, blocks: list[Tally], classic: bool) -> tuple[np.ndarray, np.ndarray]:
+def _with_errors(total: ActivityCounts, blocks: list[ActivityCounts], classic: bool) -> tuple[np.ndarray, np.ndarray]:
     """κ and τ, and their standard errors by leaving out each block, since one person's years are not independent."""
     strength = _kappa_and_tau(total, classic)
     if len(blocks) < 2:
         return strength, np.full_like(strength, np.nan)
-    without = [Tally(*(whole - part for whole, part in zip(total, block, strict=True))) for block in blocks]
+    without = [ActivityCounts(*(whole - part for whole, part in zip(total, block, strict=True))) for block in blocks]
     return strength, np.std([_kappa_and_tau(rest, classic) for rest in without], axis=0) * np.sqrt(len(blocks) - 1)
 
 
-def _kappa_and_tau(tally: Tally, classic: bool) -> np.ndarray:
+def _kappa_and_tau(tally: ActivityCounts, classic: bool) -> np.ndarray:
     """At the posterior mean under a flat Dirichlet prior, which adds one year to each cell of the 2 × 2 table."""
     years = tally.counted.sum() + 4
     alone = (tally.active.sum(axis=(0, 2)) + 2) / years

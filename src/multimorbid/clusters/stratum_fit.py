@@ -5,14 +5,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from multimorbid.clusters.courses import LEAST_SHARE, Basis, basis_of, gaussian
 from multimorbid.clusters.onsets import Level
+from multimorbid.clusters.time_courses.solve import LEAST_SHARE, Basis, basis_of, gaussian
 
 _NAMING_CONDITIONS = 3
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Stratum:
+class StratumFit:
     level: Level
     conditions: list[str]
     labels: list[str]

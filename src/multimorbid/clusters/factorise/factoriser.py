@@ -6,25 +6,25 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from multimorbid.clusters.matrix_fit import BATCHES_COVER, Masses, fit_matrix, full_update, sample_of
+from multimorbid.clusters.factorise.matrix_fit import PEOPLE_IN_BATCHES, Masses, fit_matrix, full_update, sample_of
+from multimorbid.clusters.factorise.pair_fit import VECTORS_PER_CLUSTER, PairFit, fit_pairs, leading_vectors, ward_start
+from multimorbid.clusters.factorise.pair_table import PairCounts, PairTable
 from multimorbid.clusters.onsets import Onsets
-from multimorbid.clusters.pair_fit import BREADTHS, PairFit, fit_pairs, leading_vectors, ward_start
-from multimorbid.clusters.pair_table import PairCounts, PairTable
 from multimorbid.compute import Part, map_tasks, sum_over_shards
 
 _SEED_WEIGHT = 1e-5
 """Added to a start for `matrix`, so that every condition is in some cluster."""
 
 
-class Factors(NamedTuple):
-    """Clusters × conditions, with the largest cluster first. See `Stratum`."""
+class Factorisation(NamedTuple):
+    """Clusters × conditions, with the largest cluster first. See `StratumFit`."""
 
     weights: np.ndarray
     shares: np.ndarray
 
 
 @dataclass(frozen=True)
-class Problem:
+class Factoriser:
     parts: Sequence[Part[Onsets]]
     rarity: np.ndarray
     sigma: float
@@ -38,16 +38,16 @@ class Problem:
         sample = sample_of(parts, sum_over_shards(_people, parts), seed) if objective == "matrix" else None
         return cls(parts, rarity, sigma, counts, sample)
 
-    def factorise(self, rank: int) -> Factors:
+    def factorise(self, rank: int) -> Factorisation:
         """The fit to everyone, from the best of a few starts."""
         table = self.counts.table()
         vectors = leading_vectors(table, rank)
-        fits = map_tasks(lambda breadth: fit_pairs(table, ward_start(vectors, rank, breadth), rank), BREADTHS)
+        fits = map_tasks(lambda each: fit_pairs(table, ward_start(vectors, rank, each), rank), VECTORS_PER_CLUSTER)
         best = min(fits, key=lambda fit: fit.loss(table))
         if self.sample is None:
             return self._of_pairs(best, table)
         matrix = self._of_matrix(best, self.sample)
-        if self.sample.people > BATCHES_COVER:
+        if self.sample.people > PEOPLE_IN_BATCHES:
             matrix = full_update(self.parts, matrix, self.rarity, self.sigma)
         return _in_order(matrix.weights, matrix.shares, matrix.masses.sum(axis=1))
 
@@ -58,7 +58,7 @@ class Problem:
             return self._of_pairs(fit, table).weights
         return self._of_matrix(fit, self.sample.take(np.flatnonzero(blocks[self.sample.block]))).weights
 
-    def _of_pairs(self, fit: PairFit, table: PairTable) -> Factors:
+    def _of_pairs(self, fit: PairFit, table: PairTable) -> Factorisation:
         masses = fit.factors * self.rarity
         shares = fit.shares(table.background).astype(float)
         return _in_order(masses / masses.sum(axis=1, keepdims=True), shares, fit.factors.sum(axis=1))
@@ -69,9 +69,9 @@ class Problem:
         )
 
 
-def _in_order(weights: np.ndarray, shares: np.ndarray, sizes: np.ndarray) -> Factors:
+def _in_order(weights: np.ndarray, shares: np.ndarray, sizes: np.ndarray) -> Factorisation:
     order = np.argsort(-sizes, kind="stable")
-    return Factors(weights[order], shares[order])
+    return Factorisation(weights[order], shares[order])
 
 
 def _people(onsets: Onsets) -> int:

@@ -23,7 +23,7 @@ class PairTable(NamedTuple):
     background: np.ndarray
 
 
-class _Sums(NamedTuple):
+class _PairSums(NamedTuple):
     pairs: np.ndarray  # the table's upper triangle
     age_pairs: np.ndarray  # sexes × later age × earlier age
     at_age: np.ndarray  # sexes × ages × conditions
@@ -33,7 +33,7 @@ class _Sums(NamedTuple):
 class PairCounts:
     """Sums for each block of people. After the one pass that makes them, nothing depends on the number of people."""
 
-    by_block: dict[int, _Sums]
+    by_block: dict[int, _PairSums]
     conditions: int
 
     @classmethod
@@ -58,11 +58,11 @@ class PairCounts:
         return PairTable(squareform(total.pairs.astype(np.float32), checks=False), background)
 
 
-def _zeros(conditions: int, pairs: np.ndarray) -> _Sums:
-    return _Sums(pairs, np.zeros((SEXES, AGES, AGES)), np.zeros((SEXES, AGES, conditions)))
+def _zeros(conditions: int, pairs: np.ndarray) -> _PairSums:
+    return _PairSums(pairs, np.zeros((SEXES, AGES, AGES)), np.zeros((SEXES, AGES, conditions)))
 
 
-def _sums(onsets: Onsets, conditions: int, closeness: np.ndarray) -> dict[int, _Sums]:
+def _sums(onsets: Onsets, conditions: int, closeness: np.ndarray) -> dict[int, _PairSums]:
     by_block = {}
     for block, first, last in onsets.runs_of_blocks():
         sums = _zeros(conditions, np.zeros((conditions, conditions)))

@@ -8,11 +8,11 @@ from scipy.cluster.hierarchy import fcluster, ward
 from scipy.linalg import eigh
 from scipy.special import kl_div
 
-from multimorbid.clusters.pair_table import PairTable
+from multimorbid.clusters.factorise.pair_table import PairTable
 from multimorbid.compute import kernel
 from multimorbid.compute.sums import dot, total
 
-BREADTHS = (1.25, 1.1, 1.0)
+VECTORS_PER_CLUSTER = (1.25, 1.1, 1.0)
 """Eigenvectors for each cluster in a start. With none to spare, a weak cluster's own may be missed."""
 _TOLERANCE = 3e-6
 _MOST_SWEEPS = 300
@@ -46,17 +46,17 @@ class PairFit(NamedTuple):
 def leading_vectors(pairs: PairTable, rank: int) -> np.ndarray:
     """Enough for `rank` clusters of the directions in which the table departs from its background, strongest first."""
     table, background = pairs
-    count = min(ceil(rank * BREADTHS[0]), len(table))
+    count = min(ceil(rank * VECTORS_PER_CLUSTER[0]), len(table))
     scale = 1 / np.sqrt(table.sum(axis=1) + 1)
     excess = (table - _ratio(table, background) * background) * scale * scale[:, None]
     return eigh(excess, subset_by_index=(len(table) - count, len(table) - 1), check_finite=False)[1][:, ::-1]
 
 
-def ward_start(vectors: np.ndarray, rank: int, breadth: float = BREADTHS[0]) -> np.ndarray:
+def ward_start(vectors: np.ndarray, rank: int, per_cluster: float = VECTORS_PER_CLUSTER[0]) -> np.ndarray:
     """Each condition's first cluster, or -1 for none."""
     if rank == 1:  # One cluster of everything would only imitate the background.
         return np.where(vectors[:, 0] * (vectors[:, 0] ** 3).sum() >= 0, 0, -1)
-    points = vectors[:, : ceil(rank * breadth)]
+    points = vectors[:, : ceil(rank * per_cluster)]
     tree = ward(points / (np.linalg.norm(points, axis=1, keepdims=True) + _TINY))
     tree[:, 2] = np.arange(len(tree))  # Tied heights would give too few clusters.
     return fcluster(tree, rank, "maxclust") - 1
@@ -134,19 +134,19 @@ def _descend(
                 entry = factors[k, c]
                 if entry == 0 and not thorough:
                     continue
-                others, pull = totals[k] - entry + _DIAGONAL * entry, dot(factors[k], ratio)
-                if entry == 0 and pull <= others:
+                denominator, numerator = totals[k] - entry + _DIAGONAL * entry, dot(factors[k], ratio)
+                if entry == 0 and numerator <= denominator:
                     continue
                 curvature = _curvature(factors[k], ratio, fitted)
                 step = -entry
-                if pull > 0:
-                    step = max(step, (pull - others) / (others * curvature / pull + _DIAGONAL))
+                if numerator > 0:
+                    step = max(step, (numerator - denominator) / (denominator * curvature / numerator + _DIAGONAL))
                 for j in range(size):
                     fitted[j] = max(fitted[j] + step * factors[k, j], level * background[c, j] + _TINY)
                     ratio[j] = table[c, j] / fitted[j]
                 factors[k, c] = entry + step
                 totals[k] += step
-                gained += abs(step * (pull - others))
+                gained += abs(step * (numerator - denominator))
         gamma = gamma * max(found / (expected + 1e-12), _SHARPEST_FALL)
         if thorough and gained <= tolerance:
             break

@@ -8,11 +8,11 @@ import pandas as pd
 from scipy.cluster.hierarchy import average, cophenet
 from scipy.spatial.distance import pdist
 
-from multimorbid.clusters.links import network_of
-from multimorbid.clusters.pair_table import EVERYONE
-from multimorbid.clusters.problem import Problem
-from multimorbid.clusters.scores import cluster_thresholds, link_thresholds
-from multimorbid.clusters.stratum import Stratum
+from multimorbid.clusters.factorise.factoriser import Factoriser
+from multimorbid.clusters.factorise.pair_table import EVERYONE
+from multimorbid.clusters.links.table import network_of
+from multimorbid.clusters.stratum_fit import StratumFit
+from multimorbid.clusters.validation.published_pairs import tops_for_clusters, tops_for_links
 from multimorbid.compute import map_tasks
 
 
@@ -25,20 +25,20 @@ def cophenetic_correlation(assignments: np.ndarray) -> float:
 
 
 def grid_row(
-    problem: Problem, rank: int, restarts: int, seed: int, pairs: np.ndarray | None, tops: Sequence[int]
+    factoriser: Factoriser, rank: int, restarts: int, seed: int, pairs: np.ndarray | None, tops: Sequence[int]
 ) -> dict[str, float]:
-    table = problem.counts.table()
+    table = factoriser.counts.table()
 
     def restart(number: int) -> np.ndarray:
-        start = np.random.default_rng([seed, 4, number]).permutation(len(problem.rarity)) % rank
-        return problem.refit(rank, EVERYONE, table, start).argmax(axis=0)
+        start = np.random.default_rng([seed, 4, number]).permutation(len(factoriser.rarity)) % rank
+        return factoriser.refit(rank, EVERYONE, table, start).argmax(axis=0)
 
-    row = {"sigma": problem.sigma, "rank": rank, "cophenetic": np.nan, "pair_score": np.nan}
+    row = {"sigma": factoriser.sigma, "rank": rank, "cophenetic": np.nan, "pair_score": np.nan}
     if restarts:
         assignments = list(map_tasks(restart, range(restarts), label=f"Restarts at rank {rank}"))
         row["cophenetic"] = cophenetic_correlation(np.array(assignments))
     if pairs is not None:
-        row["pair_score"] = cluster_thresholds(problem.factorise(rank).weights).scores(pairs, tops).mean()
+        row["pair_score"] = tops_for_clusters(factoriser.factorise(rank).weights).scores(pairs, tops).mean()
     return row
 
 
@@ -49,15 +49,15 @@ def best_of_grid(grid: pd.DataFrame) -> tuple[float, int]:
 
 
 def search_cuts(
-    stratum: Stratum,
+    stratum: StratumFit,
     cuts: Sequence[float],
-    links_of: Callable[[Stratum], pd.DataFrame],
+    links_of: Callable[[StratumFit], pd.DataFrame],
     pairs: np.ndarray,
     tops: Sequence[int],
 ) -> tuple[float, pd.DataFrame]:
     """The cut of the highest A_L, averaged over L, and A_L at each cut and L."""
     networks = (network_of(links_of(replace(stratum, cut=cut))) for cut in cuts)
-    values = np.array([link_thresholds(stratum.weights, each, directed=True).scores(pairs, tops) for each in networks])
+    values = np.array([tops_for_links(stratum.weights, each, directed=True).scores(pairs, tops) for each in networks])
     best = cuts[values.mean(axis=1).argmax()]
     table = pd.MultiIndex.from_product([[stratum.name], cuts, tops], names=["stratum", "cut", "top"]).to_frame(False)
     return best, table.assign(value=values.ravel(), chosen=table["cut"] == best)

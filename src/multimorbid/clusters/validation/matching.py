@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
-from multimorbid.clusters.stratum import Stratum
+from multimorbid.clusters.stratum_fit import StratumFit
 
 
 def unit_rows(weights: np.ndarray) -> np.ndarray:
@@ -18,7 +18,7 @@ def match_rows(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.nd
     return rows, partners, cosines[rows, partners]
 
 
-def match_strata(first: Stratum, second: Stratum) -> pd.DataFrame:
+def match_strata(first: StratumFit, second: StratumFit) -> pd.DataFrame:
     """A condition that only one of them models has no weight in the other."""
     frames = (pd.DataFrame(each.weights, columns=each.conditions) for each in (first, second))
     weights = pd.concat(frames).fillna(0).to_numpy()

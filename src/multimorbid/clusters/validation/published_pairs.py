@@ -20,14 +20,14 @@ class PairList:
     directed: bool = False
 
     def among(self, conditions: list[str]) -> np.ndarray:
-        """The distinct pairs of two different ones of these conditions, as places among them."""
-        places = {condition: place for place, condition in enumerate(conditions)}
-        found = np.array([(places[a], places[b]) for a, b in self.pairs if a != b and a in places and b in places], int)
+        """The distinct pairs of two different ones of these conditions, as indices into them."""
+        index = {condition: at for at, condition in enumerate(conditions)}
+        found = np.array([(index[a], index[b]) for a, b in self.pairs if a != b and a in index and b in index], int)
         found = found.reshape(-1, 2)
         return np.unique(found if self.directed else np.sort(found, axis=1), axis=0)
 
 
-class Thresholds(NamedTuple):
+class SmallestTops(NamedTuple):
     """The smallest L at which a pair of conditions is recovered, and at which one condition brings a pair into play."""
 
     both: np.ndarray
@@ -36,31 +36,33 @@ class Thresholds(NamedTuple):
     def scores(self, pairs: np.ndarray, tops: Sequence[int]) -> np.ndarray:
         first, second = pairs.T
         recovered, in_play = self.both[first, second], np.minimum(self.either[first], self.either[second])
-        reach = np.minimum(tops, len(self.either))[:, None]
-        return (recovered <= reach).sum(axis=1) / np.maximum((in_play <= reach).sum(axis=1), 1)
+        top = np.minimum(tops, len(self.either))[:, None]
+        return (recovered <= top).sum(axis=1) / np.maximum((in_play <= top).sum(axis=1), 1)
 
 
-def cluster_thresholds(weights: np.ndarray) -> Thresholds:
+def tops_for_clusters(weights: np.ndarray) -> SmallestTops:
     """For C_L: both conditions are among the top L of one cluster."""
-    return link_thresholds(weights, np.arange(len(weights)).repeat(2).reshape(-1, 2), directed=True)
+    return tops_for_links(weights, np.arange(len(weights)).repeat(2).reshape(-1, 2), directed=True)
 
 
-def link_thresholds(weights: np.ndarray, links: np.ndarray, directed: bool) -> Thresholds:
+def tops_for_links(weights: np.ndarray, links: np.ndarray, directed: bool) -> SmallestTops:
     """For A_L: the first is among the top L of a link's source, and the second of its target."""
-    places = np.argsort(np.argsort(-weights, axis=1, kind="stable"), axis=1) + 1
-    places = np.where(weights > 0, places, _NEVER).astype(np.int16)
+    order = np.argsort(np.argsort(-weights, axis=1, kind="stable"), axis=1) + 1
+    order = np.where(weights > 0, order, _NEVER).astype(np.int16)
     both = np.full((weights.shape[1],) * 2, _NEVER, np.int16)
     for source, target in links:
-        np.minimum(both, np.maximum.outer(places[source], places[target]), out=both)
-    return Thresholds(both if directed else np.minimum(both, both.T), places[links.ravel()].min(axis=0, initial=_NEVER))
+        np.minimum(both, np.maximum.outer(order[source], order[target]), out=both)
+    return SmallestTops(
+        both if directed else np.minimum(both, both.T), order[links.ravel()].min(axis=0, initial=_NEVER)
+    )
 
 
-def against_permutations(thresholds: Thresholds, pairs: np.ndarray, tops: Sequence[int], seed: int) -> pd.DataFrame:
+def against_permutations(smallest: SmallestTops, pairs: np.ndarray, tops: Sequence[int], seed: int) -> pd.DataFrame:
     """The score at each L, and its distribution when the conditions' labels are permuted."""
     random = np.random.default_rng([seed, 3])
-    value = thresholds.scores(pairs, tops)
+    value = smallest.scores(pairs, tops)
     null = np.array(
-        [thresholds.scores(random.permutation(len(thresholds.either))[pairs], tops) for _ in range(PERMUTATIONS)]
+        [smallest.scores(random.permutation(len(smallest.either))[pairs], tops) for _ in range(PERMUTATIONS)]
     )
     low, high = np.quantile(null, [0.025, 0.975], axis=0)
     return pd.DataFrame(

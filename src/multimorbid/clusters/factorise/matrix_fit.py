@@ -7,15 +7,24 @@ from typing import NamedTuple
 import numpy as np
 
 from multimorbid import progress
-from multimorbid.clusters.courses import LEAST_SHARE, UPDATES, Basis, Courses, Owned, basis_of, owned_by, solve
 from multimorbid.clusters.onsets import Onsets, joined
+from multimorbid.clusters.time_courses.solve import (
+    LEAST_SHARE,
+    UPDATES,
+    Basis,
+    OnsetArrays,
+    TimeCourses,
+    basis_of,
+    onsets_behind,
+    solve,
+)
 from multimorbid.compute import Part, kernel, map_shards, map_tasks, sum_over_shards
 from multimorbid.compute.sums import dot
 
 _TASK = 256
 _TASKS_BY_STEP = (2,) * 12 + (4,) * 6 + (8,) * 4 + (16, 16, 32)
-BATCHES_COVER = _TASK * sum(_TASKS_BY_STEP)
-"""The people whom the batches reach. A larger cohort needs a last update on everyone."""
+PEOPLE_IN_BATCHES = _TASK * sum(_TASKS_BY_STEP)
+"""A larger cohort needs a last update on everyone."""
 _MEMORY = 0.5
 """The weight that earlier batches keep at each step."""
 _LEAST = 1e-4
@@ -42,7 +51,7 @@ class Masses(NamedTuple):
 
 def sample_of(parts: Sequence[Part[Onsets]], people: int, seed: int) -> Onsets:
     """People in random order, to hold in memory: enough that each half of them fills the batches."""
-    sample = joined(list(map_shards(_thinned, parts, 2 * BATCHES_COVER / people, seed)))
+    sample = joined(list(map_shards(_thinned, parts, 2 * PEOPLE_IN_BATCHES / people, seed)))
     return sample.take(np.random.default_rng(seed).permutation(sample.people))
 
 
@@ -59,8 +68,8 @@ def fit_matrix(sample: Onsets, start: np.ndarray, rarity: np.ndarray, sigma: flo
     with progress.bar("Factorising", sum(_TASKS_BY_STEP)) as advance:
         for size in _TASKS_BY_STEP:
             batch = [tasks[at % len(tasks)] for at in range(done, done + min(size, len(tasks)))]
-            pulls = map_tasks(partial(pull_on_weights, basis=fit.basis(rarity, sigma)), batch)
-            running = _MEMORY * running + fit.weights * sum(pulls)
+            numerators = map_tasks(partial(weight_numerators, basis=fit.basis(rarity, sigma)), batch)
+            running = _MEMORY * running + fit.weights * sum(numerators)
             # A batch says how a condition is shared out; how much of it there is, the whole sample says better.
             fit, done = _floored(totals * running / running.sum(axis=0)), done + len(batch)
             advance(size)
@@ -68,29 +77,34 @@ def fit_matrix(sample: Onsets, start: np.ndarray, rarity: np.ndarray, sigma: flo
 
 
 def full_update(parts: Sequence[Part[Onsets]], fit: Masses, rarity: np.ndarray, sigma: float) -> Masses:
-    pull = sum_over_shards(pull_on_weights, parts, fit.basis(rarity, sigma), label="Factorising everyone")
-    return _floored(fit.weights * pull)
+    numerator = sum_over_shards(weight_numerators, parts, fit.basis(rarity, sigma), label="Factorising everyone")
+    return _floored(fit.weights * numerator)
 
 
 def _floored(masses: np.ndarray) -> Masses:
     return Masses(np.maximum(masses, _LEAST * masses.sum(axis=0) / len(masses)))
 
 
-def pull_on_weights(onsets: Onsets, basis: Basis, updates: int = UPDATES) -> np.ndarray:
-    """Aᵀ(D / AB), for the entries of B that were skipped as well, so that they can grow back."""
-    pull = np.zeros((len(basis.rarity), basis.rank))
-    ratio, row_of = np.empty(basis.bumps.shape[1], np.float32), np.empty(basis.rank, np.int64)
+def weight_numerators(onsets: Onsets, basis: Basis, updates: int = UPDATES) -> np.ndarray:
+    """Aᵀ(D / AB), the numerator of B's update, for the entries that were skipped too, so that they can grow back."""
+    numerator = np.zeros((len(basis.rarity), basis.rank))
+    ratio, row_of = np.empty(basis.smoothing.shape[1], np.float32), np.empty(basis.rank, np.int64)
     for courses in solve(onsets, basis, updates):
-        _pull(owned_by(courses, onsets), basis, courses, row_of, ratio, pull)
-    return pull.T
+        _add_numerators(onsets_behind(courses, onsets), basis, courses, row_of, ratio, numerator)
+    return numerator.T
 
 
 @kernel()
-def _pull(
-    onsets: Owned, basis: Basis, courses: Courses, row_of: np.ndarray, ratio: np.ndarray, pull: np.ndarray
+def _add_numerators(
+    onsets: OnsetArrays,
+    basis: Basis,
+    courses: TimeCourses,
+    row_of: np.ndarray,
+    ratio: np.ndarray,
+    numerator: np.ndarray,
 ) -> None:
     (offsets, column, age), (_, rows, cluster, spans, values) = onsets, courses
-    member_offsets, member, weight, rarity, bumps, _, _ = basis
+    member_offsets, member, weight, rarity, smoothing, _, _ = basis
     width = np.uint64(len(ratio))
     for person in range(len(offsets) - 1):
         for row in range(np.uint64(rows[person]), np.uint64(rows[person + 1])):
@@ -102,14 +116,14 @@ def _pull(
                 values[row, year] = 0
         for onset in range(np.uint64(offsets[person]), np.uint64(offsets[person + 1])):
             c, at = np.uint64(column[onset]), np.uint64(age[onset])
-            for lane in range(width):
-                ratio[lane] = 0
+            for year in range(width):
+                ratio[year] = 0
             for entry in range(np.uint64(member_offsets[c]), np.uint64(member_offsets[c + np.uint64(1)])):
                 held, share = np.uint64(row_of[member[entry]]), weight[entry]
-                for lane in range(width):
-                    ratio[lane] += share * values[held, at + lane]
+                for year in range(width):
+                    ratio[year] += share * values[held, at + year]
             mass = rarity[c]
-            for lane in range(width):
-                ratio[lane] = mass * bumps[at, lane] / ratio[lane]
+            for year in range(width):
+                ratio[year] = mass * smoothing[at, year] / ratio[year]
             for row in range(np.uint64(rows[person]), np.uint64(rows[person + 1])):
-                pull[c, np.uint64(cluster[row])] += dot(ratio, values[row, at:])
+                numerator[c, np.uint64(cluster[row])] += dot(ratio, values[row, at:])

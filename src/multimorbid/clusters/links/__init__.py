@@ -1,0 +1,1 @@
+"""Which clusters, and which conditions, go together and in what order."""
