@@ -1,0 +1,109 @@
+"""Each association net of shared liability, and whether what is left is more than negligible."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr
+from scipy.stats import false_discovery_control
+
+from multimorbid.progression.liabilities.associations import Associations
+from multimorbid.progression.liabilities.low_rank import LowRank
+from multimorbid.progression.liabilities.rank import MOST_LIABILITIES, best_low_rank
+from multimorbid.progression.liabilities.rotation import readable_rotation
+
+_FEWEST_FOR_A_TREND = 20
+_OUTLYING_ERRORS = 3.0
+# A link takes the most liable out of those still at risk, so its ratio is a little lower among them than for any one
+# person. The share lost is the variance of the child's liability times the link's excess risk, which is about this.
+_EXCESS_RISK = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Separation:
+    """What is not about liabilities is transitions × parents."""
+
+    loadings: np.ndarray
+    """Parents × liabilities."""
+    effects: np.ndarray
+    """Transitions × liabilities. A pair's shared log ratio is the product of its rows here and in `loadings`."""
+    specific: np.ndarray
+    span: np.ndarray
+    """The longest span over which the pair is specific, or else the last."""
+    net: np.ndarray
+    """The log ratio over that span, less its shared part."""
+    error: np.ndarray
+
+
+def separate(
+    associations: Associations, negligible: float = 1.1, false_share: float = 0.025, most: int = MOST_LIABILITIES
+) -> Separation:
+    """Net ratios between 1 / `negligible` and `negligible` are the null hypothesis. `false_share` is the FDR."""
+    rough = best_low_rank(associations.pairs(0.0), min(most, 1))
+    fit = best_low_rank(associations.pairs(rough.shared), most)
+    log_ratios, observed = associations.log_ratios, np.maximum(associations.observed, 0.5)
+    spans = len(log_ratios)
+    excess, misfit = np.zeros((2, *log_ratios.shape))
+    for span in range(spans - 1):
+        excess[span], misfit[span] = _early_excess(associations, fit, span)
+    net = log_ratios - fit.shared - excess
+    variance = associations.reference_variance + fit.shared_variance + misfit
+
+    p_values = _beyond(net, observed, variance, np.log(negligible))
+    # A ratio nearer 1 than shared liability predicts is no link, however sure the difference.
+    p_values = np.where(net * log_ratios > 0, p_values, 1.0)
+    p_values /= np.append(np.full(spans - 1, 0.5 / max(spans - 1, 1)), 0.5 if spans > 1 else 1)[:, None, None]
+    least, tested = p_values.min(axis=0).clip(max=1), np.isfinite(associations.expected[-1])
+    specific = np.zeros(least.shape, bool)
+    specific[tested] = false_discovery_control(least[tested]) <= false_share
+    passes = p_values <= least[specific].max(initial=0.0)
+    span = np.where(specific, spans - 1 - passes[::-1].argmax(axis=0), spans - 1)
+
+    depletion = _EXCESS_RISK * (fit.effects**2).sum(axis=1, keepdims=True) * net
+    error = np.sqrt(1 / observed + variance + depletion**2)
+    rotation = readable_rotation(fit.loadings)
+    net, error = (np.take_along_axis(values, span[None], axis=0)[0] for values in (net, error))
+    return Separation(fit.loadings @ rotation, fit.effects @ rotation, specific, span, net, error)
+
+
+def _beyond(net: np.ndarray, events: np.ndarray, variance: np.ndarray, bound: float) -> np.ndarray:
+    """P-values against |net| ≤ bound. The Poisson part is by its deviance, as Wald's overstates a few events."""
+
+    def tail(edge: float) -> np.ndarray:
+        gap = net - np.sign(net) * edge
+        apart = np.where(np.abs(gap) < 1e-3, 1e-3, gap)
+        poisson = apart**2 / (2 * events * (apart + np.expm1(-apart)))
+        return ndtr(-np.sign(net) * gap / np.sqrt(poisson + variance))
+
+    return tail(bound) + tail(-bound)
+
+
+def _early_excess(associations: Associations, fit: LowRank, span: int) -> tuple[np.ndarray, np.ndarray]:
+    """By how much pairs in general are higher over an early span than overall, and the variance of that.
+
+    Visits and work-ups move all pairs alike, and a recent diagnosis may say more about a liability than an old one.
+    So it is a line in the shared log ratio. Onsets have one, and other transitions another.
+    """
+    pairs = associations.pairs(fit.shared, span)
+    cells, whole = (pairs.row, pairs.parent), associations.observed[-1] + 0.5
+    gaps = pairs.log_ratio - np.log(whole[cells] / associations.expected[-1][cells])
+    share = associations.expected[span][cells] / associations.expected[-1][cells]
+    variances = (pairs.variance - associations.reference_variance[cells]) * np.maximum(1 - share, 0.01)
+    excess, misfit = np.zeros((2, *pairs.shape))
+    is_onset = np.arange(pairs.shape[0]) < pairs.shape[1]
+    for rows in (is_onset, ~is_onset):
+        if (among := rows[pairs.row]).sum() >= _FEWEST_FOR_A_TREND:
+            level, slope, misfit[rows] = _robust_line(fit.shared[cells][among], gaps[among], variances[among])
+            excess[rows] = level + slope * fit.shared[rows]
+    return excess, misfit
+
+
+def _robust_line(x: np.ndarray, y: np.ndarray, variances: np.ndarray) -> tuple[float, float, float]:
+    """Intercept, slope and the variance left over, from the points that lie near the line."""
+    design, line = np.column_stack([np.ones(len(x)), x]), np.array([np.median(y), 0.0])
+    misfit = np.median((y - line[0]) ** 2)
+    for _ in range(10):
+        squares, total = (y - design @ line) ** 2, variances + misfit
+        weights = (squares <= _OUTLYING_ERRORS**2 * total) / total
+        line = np.linalg.solve(design.T * weights @ design + np.eye(2), design.T * weights @ y)
+        misfit = max(np.average(squares - variances, weights=weights**2), 0.0)
+    return line[0], line[1], misfit

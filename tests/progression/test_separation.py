@@ -1,0 +1,119 @@
+"""The statistics of shared liability, on counts drawn from their own model."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from multimorbid.progression.liabilities import Associations, separate
+from multimorbid.progression.liabilities.rotation import readable_rotation
+
+COUNT = 30
+
+
+def planted_loadings(random, count=COUNT):
+    habits = 0.6 * (np.arange(count)[:, None] % 5 == np.arange(2))
+    return np.column_stack([random.uniform(0.25, 0.55, count), habits])
+
+
+def planted_links(random, count=COUNT):
+    """Each condition has a parent, and death has four. The first is a hub, and two conditions lead to each other."""
+    linked = np.zeros((count + 1, count), bool)
+    linked[np.arange(count), (np.arange(count) + random.integers(1, count // 2, count)) % count] = True
+    linked[random.choice(np.arange(1, count), 12, replace=False), 0] = linked[-1, :4] = True
+    linked[3, 8] = linked[8, 3] = True
+    return linked * random.uniform(0.5, 1, linked.shape)
+
+
+def drawn(random, loadings, links, events=300.0, early=None):
+    """With `early`, a tenth of the time is a first span, whose log ratios are higher by that much."""
+    count = len(loadings)
+    expected = events * random.lognormal(0, 0.5, links.shape)
+    log_ratios = np.vstack([loadings, loadings.mean(axis=0)]) @ loadings.T + links
+    if early is None:
+        observed, expected = random.poisson(expected * np.exp(log_ratios))[None], expected[None]
+    else:
+        expected = np.multiply.outer([0.1, 0.9], expected)
+        observed = random.poisson(expected * np.exp([log_ratios + early, log_ratios])).cumsum(axis=0)
+        expected = expected.cumsum(axis=0)
+    expected[:, np.arange(count), np.arange(count)] = np.nan
+    return Associations(observed.astype(float), expected, np.zeros(links.shape))
+
+
+@pytest.mark.parametrize("events", [60, 30_000])
+def test_links_are_told_from_liabilities_and_their_intervals_cover(events):
+    covered, false = [], 0
+    for seed in range(4):
+        random = np.random.default_rng(seed)
+        loadings, links = planted_loadings(random), planted_links(random)
+        found = separate(drawn(random, loadings, links, events))
+        assert found.loadings.shape[1] == 3
+        assert found.specific[links > 0].mean() > 0.9
+        false += found.specific[links == 0].sum()
+        errors = (found.net - links)[links > 0]
+        assert abs(errors.mean()) < 0.04
+        covered.append((np.abs(found.net - links) < 1.96 * found.error)[np.isfinite(found.net)].mean())
+        assert np.abs(found.loadings[:, :, None] - loadings[:, None]).mean(axis=0).min(axis=0).max() < 0.08
+    assert false <= 3
+    assert 0.93 < np.mean(covered) < 0.98
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_neither_a_hub_nor_a_mutual_pair_is_a_liability(seed):
+    random = np.random.default_rng(seed)
+    links = planted_links(random)
+    associations = drawn(random, np.zeros((COUNT, 0)), links)
+    found = separate(associations)
+    assert found.loadings.shape == (COUNT, 0)
+    assert (found.specific == (links > 0)).all()
+    np.testing.assert_allclose(found.net, associations.log_ratios[0], atol=1e-12)
+
+
+def test_a_negligible_ratio_is_not_specific_however_large_the_cohort():
+    random = np.random.default_rng(0)
+    links = planted_links(random) * 0.09
+    associations = drawn(random, planted_loadings(random), links, 1e6)
+    assert not separate(associations).specific.any()
+    assert separate(associations, negligible=1).specific[links > 0].mean() > 0.9
+
+
+def test_few_events_make_no_links():
+    random = np.random.default_rng(0)
+    found = separate(drawn(random, planted_loadings(random, 80), np.zeros((81, 80)), events=2))
+    assert not found.specific.any()
+    assert np.mean(found.loadings[:, 0]) == pytest.approx(0.45, abs=0.08)
+
+
+def test_a_fading_link_is_found_in_its_span_and_a_general_rush_is_not():
+    random = np.random.default_rng(0)
+    loadings, links = planted_loadings(random), planted_links(random)
+    fading = np.where(np.arange(COUNT) % 2, links, 0)
+    rush = 0.3 + 0.5 * np.vstack([loadings, loadings.mean(axis=0)]) @ loadings.T
+    found = separate(drawn(random, loadings, links - fading, 1000, early=fading + rush))
+    assert found.specific[links > 0].mean() > 0.9
+    assert found.specific[links == 0].sum() <= 1
+    assert (found.span[links > fading] == 1).all()
+    early = found.specific & (found.span == 0) & (fading > 0)
+    assert early.sum() > 5
+    assert np.mean((found.net - fading)[early]) == pytest.approx(0, abs=0.15)
+
+
+@pytest.mark.parametrize(("count", "most"), [(2, 0), (4, 0), (5, 1), (10, 2)])
+def test_few_conditions_identify_few_liabilities(count, most):
+    random = np.random.default_rng(0)
+    loadings = np.column_stack([np.full(count, 0.7), random.normal(0, [0.4, 0.1], (count, 2))])
+    assert separate(drawn(random, loadings, np.zeros((count + 1, count)), 1e4)).loadings.shape[1] == most
+
+
+def test_nothing_known_gives_nothing():
+    found = separate(Associations.from_ratios(*np.full((2, 4, 3), np.nan)))
+    assert found.loadings.shape == (3, 0)
+    assert not found.specific.any()
+
+
+@pytest.mark.parametrize("columns", [slice(None), slice(1, None)])
+def test_rotation_finds_the_planted_liabilities_again(columns):
+    loadings = planted_loadings(np.random.default_rng(0))[:, columns]
+    mixed = loadings @ stats.ortho_group.rvs(loadings.shape[1], random_state=0)
+    turned = mixed @ readable_rotation(mixed)
+    np.testing.assert_allclose(turned @ turned.T, loadings @ loadings.T, atol=1e-12)
+    assert np.abs(turned[:, :, None] - loadings[:, None]).max(axis=0).min(axis=0).max() < 0.08
