@@ -52,7 +52,8 @@ class Records:
     notes: list[str] = field(default_factory=list)
     """Choices made while reading. They are exported, so hold no count or value from the data."""
     labels: DuckDBPyRelation | None = None
-    """`code`, `label`, where the source names its codes."""
+    """`code`, `label`, where the source names its codes. A dictionary adds the code's `system`, and the `own_system`
+    and `own_code` that stand for it in `events`."""
     ends_at_last_record: bool = False
     """True if the periods end at a last record of any kind, because the source does not say when follow-up ends."""
 

@@ -36,7 +36,7 @@ def test_cprd_gold(tmp_path):
     records = mm.read(write(tmp_path, **GOLD), medicines=True)
     assert people(records) == [("1001", "F", "1950-07-01", None), ("2001", "M", "1960-03-15", "2015-06-01")]
     assert periods(records) == [("1001", "2001-02-01", "2018-12-01"), ("2001", "1995-03-01", "2015-06-01")]
-    expected = [("1001", "C10F.00", "2010-03-02"), ("1001", "Metformin", "2010-03-04"), ("2001", "H33..00", UNKNOWN)]
+    expected = [("1001", "11", "2010-03-02"), ("1001", "Metformin", "2010-03-04"), ("2001", "12", UNKNOWN)]
     assert events(records) == expected
     made = mm.Cohort.from_records(records)
     assert flow(made)["Read"] == (4, 4)
@@ -66,7 +66,7 @@ def test_cprd_aurum_keeps_long_codes_exact(tmp_path):
     assert events(records) == [("123456789012320001", "12345678901234567891", "2010-03-01")]
     assert people(records, "birth") == [("123456789012320001", "M", "2005-02-03")]
     write(tmp_path, dictionary_txt="MedCodeId,Term,SnomedCTConceptId\n12345678901234567891,Wheeze,195967001")
-    assert events(mm.read(tmp_path))[0][1] == "195967001"
+    assert pairs(cohort(tmp_path)) == {("123456789012320001", "195967001")}
 
 
 TITLES = "Participant ID,Sex,Year of birth,Month of birth,Date of attending assessment centre | Instance 0,"

@@ -3,41 +3,17 @@
 import re
 from collections import defaultdict
 from dataclasses import dataclass, field
-from importlib.resources import as_file, files
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import pandas as pd
-
-from multimorbid.codes import icd9, icd10
-from multimorbid.codes.systems import ICD, Code, is_blank, plain, spelled, system_named, system_of_column
+from multimorbid.codes import icd9, icd10, read
+from multimorbid.codes.systems import ICD, Code, spelled
 from multimorbid.errors import InputError
-from multimorbid.tables import is_table_file, key, read_table
-from multimorbid.tables.files import NOTES, stem
-from multimorbid.tables.table import NO, YES
 
-_CODE_COLUMNS = {
-    "icd10": "icd10code icd10 icd10cm icd10cmcode",
-    "icd9": "icd9code icd9 icd9cm icd9cmcode",
-    "read": "readcode read readv2 ctv3",
-    "snomed": "snomedctconceptid snomedcode snomed snomedct",
-    "medcode": "medcode",
-    "medcodeid": "medcodeid",
-    None: "code codes icd icdcode",
-}
-_COLUMNS = {
-    "condition": "condition disease phenotype phecode defaultccsrcategoryip ccsrcategory1 name group category",
-    "label": "label phecodestring phecodestr phenotype defaultccsrcategorydescriptionip ccsrcategory1description",
-    "system": "system vocabularyid vocabulary codesystem codingsystem flag",
-    "kind": "kind",
-    "sex": "sex",
-    "min_records": "minrecords",
-    "min_days": "mindays",
-    "acute": "acute",
-}
-_KNOWN = {name for names in (*_CODE_COLUMNS.values(), *_COLUMNS.values()) for name in names.split()}
-_LARGEST_RULE = 50_000
-_SEXES = {"f": "F", "female": "F", "m": "M", "male": "M", "both": "", "all": "", "any": ""}
+_WILDCARD, _ICD_WILDCARD = r"[*%]$", r"[*%]$|\.[xX]+$"
+# Their codes have ICD's shapes and other meanings, so a code of unknown system is never taken for one.
+_LOOK_ALIKES = {"icd9", "opcs", "icpc"}
+# No edition of ICD-10 has these letters here, so they stand for digits. An X in ICD-9 may be a filler or a wildcard.
+_MISTYPED = re.compile(r"[A-Z]\d\d\.?([^\d.A-FXZ]|.+[ILO])|\d{3,4}X", re.IGNORECASE)
 
 
 class Condition(NamedTuple):
@@ -50,61 +26,118 @@ class Condition(NamedTuple):
     acute: bool = False
 
 
+class _Entries:
+    """The conditions by code and by prefix, in one spelling."""
+
+    def __init__(self) -> None:
+        self.exact: defaultdict[str, set[str]] = defaultdict(set)
+        self.spare: defaultdict[str, set[str]] = defaultdict(set)
+        """Exact entries that another code in the same row says better."""
+        self.prefixes: defaultdict[str, set[str]] = defaultdict(set)
+        self.ranges: list[tuple[str, str, str]] = []
+
+    def add(self, name: str, system: str, entry: str, is_spare: bool = False) -> bool:
+        """An entry of any system but ICD."""
+        root = re.sub(_WILDCARD, "", entry)
+        if code := spelled(system, root):
+            if root != entry or system == "opcs":
+                self.prefixes[code.text.rstrip(".") if system == "read" else code.text].add(name)
+            else:
+                (self.spare if is_spare else self.exact)[code.text].add(name)
+        return bool(code)
+
+
 @dataclass
 class CodeList:
     conditions: dict[str, Condition] = field(default_factory=dict)
     systems: set[str] = field(default_factory=set)
-    _exact: defaultdict[Code, set[str]] = field(default_factory=lambda: defaultdict(set))
-    _prefixes: defaultdict[Code, set[str]] = field(default_factory=lambda: defaultdict(set))
-    _ranges: list[tuple[Code, str, str]] = field(default_factory=list)
-    _written_in: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
-    most_specific: bool = False
-    """Whether a code takes only its longest entry, as in a classification that gives every code its own row."""
+    is_classification: bool = False
+    """Whether it gives every code a row of its own, as phecodes do. A code then takes only its longest entry."""
+    _entries: dict[str, _Entries] = field(default_factory=dict)
+    _of_no_system: list[tuple[str, str]] = field(default_factory=list)
+    _completed: set[str] = field(default_factory=lambda: {"other", *ICD, *_LOOK_ALIKES})
+    _in_icd9: set[str] = field(default_factory=set)
+    _spellings: dict[str, str] = field(default_factory=dict)
 
-    def matches(self, code: Code) -> set[str]:
-        """An ICD-9 code also matches through ICD-10, for the conditions that list no ICD-9 codes of their own."""
-        found = self._matches(code)
-        if code.system == "icd9" and "icd10" in self.systems and (tenth := icd9.to_icd10(code.text)):
-            found |= self._matches(Code("icd10", tenth)) - self._written_in["icd9"]
-        if code.system not in ICD:
-            # Where the code's system is unknown, or the list's, they may be the same. Any number could pass for ICD-9.
-            for system in self.systems - {"icd9"} if code.system == "other" else self.systems & {"other"}:
-                found |= self._matches(spelled(system, code.text) or code)
+    def name_of(self, written: str) -> str:
+        return self._spellings.setdefault(written.casefold(), written)
+
+    def matches(self, system: str, text: str, *, spares: bool = True) -> set[str]:
+        """The conditions that list a code. `spares` is false for a code that the source gives in two systems."""
+        if system == "other":  # It may be of any of the list's. A bare number is more likely a medcode than Read.
+            possible = self.systems - _LOOK_ALIKES - ({"read"} if text.strip().isdigit() else set())
+            return set().union(*(self._matches(spelled(each, text), spares) for each in possible))
+        code = spelled(system, text)
+        found = self._matches(code, spares)
+        # ICD-9 goes through ICD-10 only where the list has none: for a condition, or in a classification at all.
+        if (
+            code
+            and code.system == "icd9"
+            and "icd10" in self.systems
+            and not (self.is_classification and self._in_icd9)
+        ):
+            tenth = icd9.to_icd10(code.text)
+            found |= self._matches(Code("icd10", tenth), spares) - self._in_icd9 if tenth else set()
         return found
 
-    def _matches(self, code: Code) -> set[str]:
-        system, text = code
-        found = set(self._exact.get(code, ()))
+    def has_other_term(self, code: Code) -> bool:
+        if code.system != "read":
+            return False
+        exact, concept = self._entries_in("read").exact, read.concept(code.text)
+        return any(f"{concept}{term:02}" in exact for term in range(100))
+
+    def _entries_in(self, system: str) -> _Entries:
+        """An entry of no known system is read in that of the record."""
+        entries = self._entries.setdefault(system, _Entries())
+        if system not in self._completed:
+            self._completed.add(system)
+            for name, entry in self._of_no_system:
+                entries.add(name, system, entry)
+        return entries
+
+    def _matches(self, code: Code | None, spares: bool) -> set[str]:
+        if code is None:
+            return set()
+        (system, text), entries = code, self._entries_in(code.system)
+        forms = read.listed_as(text) if system == "read" else (text,)
+        tables = (entries.exact, entries.spare) if spares else (entries.exact,)
+        found = {name for table in tables for form in forms for name in table.get(form, ())}
         for length in range(len(text), 0, -1):
-            if not (found and self.most_specific):
-                found |= self._prefixes.get(Code(system, text[:length]), set())
+            if not (found and self.is_classification):
+                found |= entries.prefixes.get(text[:length], set())
         # C4A and the like sort beside their kin.
         place = icd10.category(text) + text[3:] if system == "icd10" and text[2].isalpha() else text
-        inside = (name for low, high, name in self._ranges if low.system == system and low.text <= place <= high)
-        return found.union(inside)
+        return found.union(name for low, high, name in entries.ranges if low <= place <= high)
 
-    def add(self, name: str, system: str, entry: str) -> bool:
+    def add(self, name: str, system: str, entry: str, is_spare: bool = False) -> bool:
         """Add a code, a prefix or a range. False if it is none of them."""
-        root = re.sub(r"[*%]$|\.[xX]+$" if system in ICD else r"[*%]$", "", entry)
-        if system not in ICD:
-            if code := spelled(system, root):
-                (self._exact if root == entry else self._prefixes)[code].add(name)
-        elif len(ends := re.split(r"\s*(?:[-–]|\bto\b)\s*(?=\w)", entry)) == 2:
-            code, high = (_icd_entry(system, re.sub(r"[*%]$|\.[xX]+$", "", end)) for end in ends)
-            if not code or not high or code.system != high.system or code.text > high.text + "~":
+        if system in ICD:
+            return self._add_icd(name, system, entry)
+        self.systems.add(system)
+        self._of_no_system += [(name, entry)] * (system == "other")
+        return self._entries.setdefault(system, _Entries()).add(name, system, entry, is_spare)
+
+    def _add_icd(self, name: str, system: str, entry: str) -> bool:
+        ends = [re.sub(_ICD_WILDCARD, "", end) for end in re.split(r"\s*(?:[-–]|\bto\b)\s*(?=\w)", entry)]
+        if len(ends) > 2 or any(map(_MISTYPED.match, ends)):
+            return False
+        if ends != [entry] and re.fullmatch(r"[A-Za-z]\d?|\d\d?", ends[0]) and not ends[1:]:
+            low = high = Code("icd9" if system == "icd9" or ends[0].isdigit() else "icd10", ends[0].upper())
+        else:
+            first, last = _icd_entry(system, ends[0]), _icd_entry(system, ends[-1])
+            if not first or not last or first.system != last.system or first.text > last.text + "~":
                 return False
-            self._ranges.append((code, high.text + "~", name))
-        elif root != entry and re.fullmatch(r"[A-Za-z]\d?|\d\d?", root):
-            code = Code("icd9" if system == "icd9" or root.isdigit() else "icd10", root.upper())
-            self._prefixes[code].add(name)
-        elif code := _icd_entry(system, root):
-            if code.system == "icd10" and not icd10.is_known(code.text):
+            if first.system == "icd10" and not ends[1:] and not icd10.is_known(first.text):
                 return False
-            self._prefixes[code].add(name)
-        if code:
-            self.systems.add(code.system)
-            self._written_in[code.system].add(name)
-        return bool(code)
+            low, high = first, last
+        entries = self._entries_in(low.system)
+        if ends[1:]:
+            entries.ranges.append((low.text, high.text + "~", name))
+        else:
+            entries.prefixes[low.text].add(name)
+        self.systems.add(low.system)
+        self._in_icd9 |= {name} if low.system == "icd9" else set()
+        return True
 
 
 def _icd_entry(system: str, text: str) -> Code | None:
@@ -112,124 +145,3 @@ def _icd_entry(system: str, text: str) -> Code | None:
     if code and code.system == "mixed":
         raise InputError(f"The code list's {text!r} could be ICD-9 or ICD-10. Give the list a system column.")
     return code
-
-
-def load(source: str) -> CodeList:
-    """The built-in list, a file, or a folder of files."""
-    if source.lower() == "veterans":
-        with as_file(files(__package__) / "veterans.csv") as path:
-            return load(str(path))
-    path = Path(source).expanduser()
-    if not path.exists():
-        choices = f"{', '.join(icd10.LEVELS)}, as-is or veterans"
-        raise InputError(f"--conditions cannot be {source!r}: there is no such file, and it is not {choices}.")
-    listed = CodeList()
-    paths = [file for file in sorted(path.iterdir()) if is_table_file(file)] if path.is_dir() else [path]
-    for file in paths:
-        if stem(file) not in NOTES:
-            _add_file(listed, file)
-    if not listed.conditions:
-        raise InputError(f"{path} lists no codes. It needs the columns condition and code.")
-    return listed
-
-
-def _add_file(listed: CodeList, path: Path) -> None:
-    table = read_table(path, _KNOWN)
-    by_key = {key(name): name for name in table.columns}
-
-    def find(names: str) -> str | None:
-        return next((by_key[name] for name in names.split() if name in by_key), None)
-
-    codes = {system: column for system, names in _CODE_COLUMNS.items() if (column := find(names))}
-    if not codes:
-        raise InputError(f"{path} has no code column. Its columns are: {', '.join(table.columns[:20])}.")
-    roles = {role: column for role, names in _COLUMNS.items() if (column := find(names))}
-    if "phecode" in by_key:
-        roles["condition"] = by_key["phecode"]
-    if re.search("phecode|ccsr", key(roles.get("condition", ""))):
-        listed.most_specific = True
-        table = _as_published(table, roles)
-    if "condition" not in roles:  # One list for one condition, as OpenCodelists and CPRD publish them.
-        table, roles["condition"] = table.assign(condition=path.name.partition(".")[0]), "condition"
-    rows = table[list(roles.values())].set_axis(list(roles), axis=1).fillna("").to_dict("records")
-    spellings = {name.casefold(): name for name in listed.conditions}
-    for system, column in codes.items():
-        cells = [_entries(cell) for cell in table[column].fillna("")]
-        stems = [_first_code(entry) for cell in cells for entry in cell]
-        usual = system or system_of_column(stems, [1] * len(stems))
-        for row, entries in zip(rows, cells, strict=True):
-            if entries and not row["condition"] and not listed.most_specific:
-                raise InputError(f"{path} lists {entries[0]!r} under no condition. Fill in that row's condition.")
-            if entries and row["condition"]:
-                name = spellings.setdefault(plain(row["condition"]).casefold(), plain(row["condition"]))
-                listed.conditions[name] = _described(path, listed.conditions.get(name, Condition(name, name)), row)
-                _add_entries(listed, path, name, system or system_named(row.get("system")) or usual, entries)
-
-
-def _add_entries(listed: CodeList, path: Path, name: str, system: str, entries: list[str]) -> None:
-    for entry in entries:
-        # Entries may also be separated by spaces.
-        if listed.add(name, system, entry) or (
-            " " in entry and all(listed.add(name, system, part) for part in entry.split())
-        ):
-            continue
-        if not listed.most_specific:
-            advice = "Mend it, or name its system in a system column."
-            raise InputError(f"{path} lists {entry!r} for {name}, which is not an ICD code, prefix or range. {advice}")
-
-
-def _as_published(table: pd.DataFrame, roles: dict[str, str]) -> pd.DataFrame:
-    """CCSR wraps its cells in apostrophes, and its default category is XXX000 for codes that cannot come first."""
-    table = table.apply(lambda column: column.str.strip("' "))
-    by_key = {key(name): name for name in table.columns}
-    if {"ccsrcategory1", "ccsrcategory1description"} <= by_key.keys():
-        roles |= {"condition": by_key["ccsrcategory1"], "label": by_key["ccsrcategory1description"]}
-        others = [
-            table.assign(
-                **{roles["condition"]: table[by_key[short]], roles["label"]: table[by_key[short + "description"]]}
-            )
-            for short in by_key
-            if re.fullmatch(r"ccsrcategory[2-9]", short)
-        ]
-        table = pd.concat([table, *others])
-    return table[table[roles["condition"]].fillna("") != ""]
-
-
-def _first_code(entry: str) -> str:
-    """The first whole code of a range or prefix, by which its system can be told."""
-    root = re.split(r"[-–*%]|\.[xX]| ", entry)[0]
-    return root.ljust(3, "0") if entry[-1] in "*%" else root
-
-
-def _entries(cell: str) -> list[str]:
-    return [entry.strip() for entry in re.split(r"[,;|]", cell) if not is_blank(entry)]
-
-
-def _number(text: str, lowest: int) -> float:
-    number = float(text)
-    if not (lowest <= number <= _LARGEST_RULE and number.is_integer()):
-        raise ValueError(text)
-    return number
-
-
-def _described(path: Path, condition: Condition, row: dict[Any, str]) -> Condition:
-    """The condition with what a row says of it. Rows may leave a rule blank, but may not disagree."""
-    readers: dict[str, Any] = {
-        "kind": str.lower,
-        "sex": lambda text: _SEXES[text.lower()],
-        "min_records": lambda text: int(_number(text, lowest=1)),
-        "min_days": lambda text: _number(text, lowest=0),
-        "acute": lambda text: (NO + YES).index(text.lower()) >= len(NO),
-    }
-    if row.get("label") and condition.label == condition.condition:
-        condition = condition._replace(label=row["label"])
-    for rule, reader in readers.items():
-        if not is_blank(row.get(rule, "")):
-            try:
-                value = reader(row[rule])
-            except (KeyError, ValueError):
-                raise InputError(f"{path}: {rule} cannot be {row[rule]!r} for {condition.condition}.") from None
-            if getattr(condition, rule) not in (value, Condition._field_defaults[rule]):
-                raise InputError(f"{path} gives {condition.condition} two values of {rule}. Keep one.")
-            condition = condition._replace(**{rule: value})
-    return condition

@@ -1,12 +1,13 @@
 """Users' maps from one code system to another, such as Read to SNOMED CT and SNOMED CT to ICD-10."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 import pandas as pd
 
-from multimorbid.codes.systems import ICD, Code, is_blank, spelled, system_of_column
+from multimorbid.codes import read
+from multimorbid.codes.systems import ICD, Code, is_blank, refuse_rounded, spelled, system_of_column
 from multimorbid.errors import InputError
 from multimorbid.tables import key, read_table
 
@@ -17,19 +18,22 @@ _COLUMNS = {
     "omop": r"(condition)?conceptid1?",
     "read": r"(cleansed|original)?(read|ctv3)(v?[23])?(code|concept|conceptid)?",
     "snomed": r"(snomed|sct)(ct)?(code|id|concept|conceptid)?|referencedcomponentid",
+    "icpc": r"icpc[12]?(code)?",
     "icd9": r"icd9(cm)?(code)?",
     "icd10": r"icd10(cm)?(code)?|maptarget",
 }
 _FROM, _TO = ("from", "fromcode", "source", "sourcecode", "code"), ("to", "tocode", "target", "targetcode")
+_KNOWN = {*_FROM, *_TO, *_COLUMNS, "readcode", "icd10code"}
+_TERMS = ("termcode", "termid", "v2termid", "readtermcode")
 _ANY = "any"
 
 
 class CodeMaps:
-    def __init__(self, paths: Iterable[str]) -> None:
+    def __init__(self, paths: Iterable[str], encoding: str = "utf-8") -> None:
         self._targets: defaultdict[Code, set[Code]] = defaultdict(set)
         self._systems: set[str] = set()
         for path in paths:
-            self._add(path, read_table(path, {*_FROM, *_TO, *_COLUMNS, "readcode", "icd10code"}))
+            self._add(path, read_table(path, _KNOWN, encoding, "--list-encoding"))
 
     def __bool__(self) -> bool:
         return bool(self._targets)
@@ -41,10 +45,13 @@ class CodeMaps:
         if table.empty:
             raise InputError(f"{path} maps no codes. It needs rows below its header.")
         self._systems.add(source_system)
+        for term in (name for name in table.columns if key(name) in _TERMS and source_system == "read"):
+            table = table.assign(**{source: table[source] + table[term].str.extract(r"^(\d\d)$")[0].fillna("")})
         for column, system in targets:
             pairs = table[[source, column]].dropna().drop_duplicates()
+            refuse_rounded([*pairs[source], *pairs[column]], path)
             if system == _ANY:
-                system = system_of_column(pairs[column].tolist(), [1] * len(pairs))
+                system = system_of_column(Counter(pairs[column])).replace("icpc", "icd10")
             for origin, cell in pairs.itertuples(index=False):
                 start = _spelled(source_system, origin)
                 parts = re.split(r"[,;+|]", cell) if system in ICD else [cell]
@@ -65,9 +72,15 @@ class CodeMaps:
         systems = self._systems if code.system in (_ANY, "other") else {code.system, _ANY} & self._systems
         if code.system in ICD:
             systems = systems - {_ANY}
-        starts = [_spelled(system, code.text) for system in systems]
-        starts += [Code(_ANY, code.text.strip().ljust(5, ".")[:5])] * (code.system == "read")
-        return {target for start in starts if start for target in self._targets.get(start, ())}
+        return {target for system in systems for target in self._targets_in(system, code)}
+
+    def _targets_in(self, system: str, code: Code) -> set[Code]:
+        """A Read term that the map lacks goes where its concept does."""
+        starts = [_spelled(system, code.text)]
+        if "read" in (system, code.system):
+            text = read.normalise(code.text)
+            starts += [Code(system, form) for form in (read.concept(text), read.preferred(text))]
+        return next((self._targets[start] for start in starts if start and self._targets.get(start)), set())
 
 
 def _spelled(system: str, text: str) -> Code | None:

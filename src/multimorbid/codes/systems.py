@@ -3,35 +3,43 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable
+from functools import cache
 from typing import NamedTuple
 
-from multimorbid.codes import icd9, icd10
+from multimorbid.codes import editions, icd9, icd10, read
+from multimorbid.codes.editions import Rows
 from multimorbid.errors import InputError
 from multimorbid.tables import MISSING, key
 
 ICD = ("icd10", "icd9", "mixed")
 _NAMES = {
-    "icd10": r"(10|0|100|00)|.*(icd10|icdx)(?!.*pcs).*|.*2168401113883(63|690)",
+    "icd10": r"(10|0|100|00)|.*(icd10|icdx)(?!.*pcs).*|.*2168401113883(63|690)|sks",
     "icd9": r"(9|09|90)|.*icd9(?!.*(proc|pcs)).*|.*21684011138836103",
     "mixed": r"icd|mixed",
-    "read": r"read(v?[23]|codes?)?|ctv[23]|.*readinfo.*",
+    "read": r"read(v|version)?[23]?|(read)?ctv[23](id)?|.*readinfo.*|.*readv2.*",
     "snomed": r".*snomed.*|sct|.*2168401113883696",
-    "medicine": r"medicines?|medications?|drugs?|atc|ndc|bnf|dmd|.*rxnorm.*",
+    "medcode": r"(cprd)?(gold)?med",
+    "medcodeid": r"(cprd)?(aurum)?medid",
+    "opcs": r"opcs4?\d*",
+    "icpc": r".*icpc.*",
+    "medicine": r"medicines?|medications?|drugs?|atc|ndc|bnf|dmd|prod(id)?|.*rxnorm.*",
 }
-_READ_SHAPE = re.compile(r"[0-9A-Za-z][0-9A-Za-z.]{3}\.(\d\d)?")
+_ROUNDED = re.compile(r"(\d[.,])?\d+[eE]\+\d\d")
 
 
 class Code(NamedTuple):
     system: str
-    """icd10, icd9, mixed (it could be either), read, snomed, medicine, other, or the source's own word."""
+    """icd10, icd9, mixed (it could be either), another of `_NAMES`, other, or the source's own word."""
     text: str
 
 
+@cache
 def system_named(name: str | None) -> str | None:
     if name is None or name.strip().lower() in MISSING:
         return None
-    return next((system for system, pattern in _NAMES.items() if re.fullmatch(pattern, key(name))), key(name))
+    short = re.sub("codes?", "", key(name))
+    return next((system for system, pattern in _NAMES.items() if re.fullmatch(pattern, short)), key(name))
 
 
 def plain(text: str) -> str:
@@ -49,8 +57,12 @@ def spelled(system: str, code: str) -> Code | None:
         return _either(code)
     if system in ICD:
         text = (icd10 if system == "icd10" else icd9).normalise(code)
-    elif system == "read":  # Case matters, and what follows the fifth character only picks a synonym.
-        text = code.strip()[:5].replace("…", "...").rstrip(".")
+    elif system == "read":
+        text = read.normalise(code)
+    elif system == "opcs":
+        text = code.strip().upper().replace(".", "")
+    elif system == "medcode":  # Lists that have passed through pandas write 93 as 93.0.
+        text = code.strip().removesuffix(".0")
     else:
         text = plain(code).casefold()
     return Code(system, text) if text else None
@@ -59,7 +71,7 @@ def spelled(system: str, code: str) -> Code | None:
 def _either(code: str) -> Code | None:
     tenth, ninth = icd10.normalise(code), icd9.normalise(code)
     if tenth and ninth:
-        could_be_tenth = icd9.is_also_icd10(tenth)
+        could_be_tenth = icd10.begins_american_code(tenth)
         if could_be_tenth and icd9.is_complete(ninth):
             return Code("mixed", tenth)
         if could_be_tenth or not icd9.exists(ninth):
@@ -67,35 +79,44 @@ def _either(code: str) -> Code | None:
     return Code("icd9", ninth) if ninth else Code("icd10", tenth) if tenth else None
 
 
-def system_of_column(codes: Sequence[str], rows: Sequence[int]) -> str:
-    """The system of codes that name none, decided once for them all."""
-    counts: Counter[str] = Counter()
-    for code, count in zip(codes, rows, strict=True):
-        if not is_blank(code):
-            counts[_evidence(code.strip())] += count
-    total, ninth = counts.total(), counts["icd9"] + counts["truncated"]
-    if counts["read"] > 0.1 * total and counts["read"] + counts["icd10"] > 0.25 * total:
-        return "read"
-    if 2 * (counts["icd10"] + ninth + counts["either"]) <= total:
-        return "other"
-    if counts["icd10"] and not counts["icd9"] and counts["truncated"] < 0.05 * total:
-        return "icd10"
-    if ninth and counts["short"]:
+def refuse_rounded(codes: Iterable[str], place: str) -> None:
+    if rounded := next((code for code in codes if "+" in code and _ROUNDED.search(code)), None):
         raise InputError(
-            "The codes look like ICD-9, but some have under three digits, as if leading zeros were lost. Export them "
-            "as text. Or give --code-system icd9 to read them as they are, or --code-system other if they are not ICD."
+            f'{place} holds "{rounded[:60]}", a code that has been rounded as a number, as spreadsheets do. '
+            "Go back to the original, and keep its codes as text."
         )
-    return "mixed" if counts["icd10"] or not ninth else "icd9"
+
+
+def system_of_column(column: Rows) -> str:
+    """The system of codes that name none, decided once for them all. "icpc" means that they could be ICD-10 too."""
+    column = {code: rows for code, rows in column.items() if not is_blank(code)}
+    counts: Counter[str] = Counter()
+    for code, rows in column.items():
+        counts[_evidence(editions.parts(code.strip())[0])] += rows
+    total, ninth, tenth = counts.total(), counts["icd9"] + counts["truncated"], counts["icd10"] + counts["danish"]
+    if counts["read"] > 0.1 * total and counts["read"] + tenth > 0.25 * total:
+        return "read"
+    if counts["read"] and sum(rows for code, rows in column.items() if read.has_shape(code.strip())) > 0.9 * total:
+        return "read"
+    if editions.looks_like_icpc(column):
+        return "icpc"
+    if 2 * (tenth + ninth + counts["either"]) <= total:
+        return "other"
+    # Denmark went from ICD-8 straight to ICD-10, so its numbers only look like ICD-9.
+    if counts["danish"] > counts["icd10"] or (tenth and not counts["icd9"] and counts["truncated"] < 0.05 * total):
+        return "icd10"
+    return "mixed" if tenth or not ninth else "icd9"
 
 
 def _evidence(code: str) -> str:
-    if _READ_SHAPE.fullmatch(code):
+    if read.is_unmistakable(code):
         return "read"
-    if re.fullmatch(r"\d\d?", code):
-        return "short"
+    if code[1:2].isalpha():  # DX01 is more often a made-up name than a Danish record of a fire.
+        return "danish" if icd10.normalise(code) and code[1] not in "Xx" else "other"
     if code[0] in "EVev" and "." not in code and icd9.normalise(code):
         found = _either(code)
-        return "icd10" if found and found.system == "icd10" else "either"
+        # One that only ICD-9 knows may yet be of a national ICD-10, so it weighs no more than a truncated code.
+        return {"icd10": "icd10", "icd9": "truncated"}.get(found.system if found else "", "either")
     if icd10.normalise(code):
         return "either" if code[0] in "Vv" else "icd10"
     ninth = icd9.normalise(code)

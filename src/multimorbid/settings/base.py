@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import Field, dataclass, field, fields
 from datetime import date
 from difflib import get_close_matches
@@ -23,13 +23,23 @@ def setting(
     low: float | None = None,
     high: float | None = None,
     path: bool = False,
+    check: Callable[[Any], object] | None = None,
     **presets: Any,
 ) -> Any:
     """Declare a setting: its default, help, bounds, whether it may name files, and its value under each preset.
 
-    A tuple may be given as one item or, unless it holds paths, as text with commas.
+    A tuple may be given as one item or, unless it holds paths, as text with commas. `check` raises
+    `ValueError`, with advice, for a value or item that its type lets through.
     """
-    return field(default=default, metadata={"help": help, "low": low, "high": high, "path": path, "presets": presets})
+    declared = {"help": help, "low": low, "high": high, "path": path, "check": check, "presets": presets}
+    return field(default=default, metadata=declared)
+
+
+def text_encoding(name: str) -> None:
+    try:
+        "".encode(name)
+    except (LookupError, ValueError):
+        raise ValueError("Name an encoding of text, such as utf-8, cp1252, latin-1 or utf-16.") from None
 
 
 def option(name: str) -> str:
@@ -60,6 +70,7 @@ class Settings:
         for declared in fields(self):
             value = _typed(declared, _plain(getattr(self, declared.name)))
             _check_bounds(declared.name, value, declared.metadata)
+            _check_form(declared.name, value, declared.metadata["check"])
             values[declared.name] = value
         return values
 
@@ -136,6 +147,15 @@ def _plain(value: Any) -> Any:
     if isinstance(value, list | tuple | range):
         return [_plain(item) for item in value]
     return value
+
+
+def _check_form(name: str, value: Any, check: Callable[[Any], object] | None) -> None:
+    for item in value if isinstance(value, tuple) else (value,):
+        try:
+            if check and item is not None:
+                check(item)
+        except ValueError as advice:
+            raise InputError(f"{option(name)} cannot be {item!r}. {advice}") from None
 
 
 def _check_bounds(name: str, value: Any, declared: Mapping[str, Any]) -> None:

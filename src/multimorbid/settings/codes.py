@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from multimorbid.settings.base import Settings, setting
+from multimorbid.settings.base import Settings, setting, text_encoding
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -15,9 +15,10 @@ class CodeSettings(Settings):
         path=True,
         faruqui="veterans-if-icd",
     )
-    code_system: Literal["icd10", "icd9", "mixed", "read", "snomed", "other"] | None = setting(
+    code_system: Literal["icd10", "icd10-gm", "icd9", "mixed", "icpc", "read", "snomed", "other"] | None = setting(
         None, "System of codes that name none; mixed is ICD-9 and ICD-10 together. Default: told from the codes."
     )
     code_map: tuple[str, ...] = setting(
         (), "Table from one code system to another. Maps chain, and the shortest way to ICD wins.", path=True
     )
+    list_encoding: str = setting("utf-8", "Encoding of code lists and maps, such as cp1252.", check=text_encoding)

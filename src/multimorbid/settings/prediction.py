@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from multimorbid import limits
-from multimorbid.settings.base import Seeded, setting
+from multimorbid.settings.base import Seeded, setting, text_encoding
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -23,7 +23,7 @@ class PredictionSettings(Seeded):
     people: str | None = setting(
         None, "A file with a row for each person: identifier, age, covariates and conditions.", path=True
     )
-    encoding: str = setting("utf-8", "Encoding of that file, such as cp1252 or utf-16.")
+    encoding: str = setting("utf-8", "Encoding of that file, such as cp1252 or utf-16.", check=text_encoding)
     only: tuple[str, ...] = setting((), "Give the risks of these conditions alone.")
     draws: int | None = setting(
         None,

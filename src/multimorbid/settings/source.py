@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from multimorbid.settings.base import Settings, setting
+from multimorbid.settings.base import Settings, setting, text_encoding
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -17,7 +17,9 @@ class SourceSettings(Settings):
     dates: Literal["day-first", "month-first", "excel", "stata", "sas", "spss", "r", "unix"] | None = setting(
         None, "How to read dates that are ambiguous (01/02/2020), or whose numbers count from a program's origin."
     )
-    encoding: Literal["utf-8", "latin-1", "utf-16"] = setting("utf-8", "Encoding of the source's text files.")
+    encoding: str = setting(
+        "utf-8", "Encoding of the source's text files, such as cp1252, latin-1 or utf-16.", check=text_encoding
+    )
     medicines: bool = setting(False, "Also read medicines, where the source has them.")
     icd10_from: str | None = setting(None, "Date (YYYY-MM-DD) from which codes are ICD-10, and before which ICD-9.")
     censor_date: str | None = setting(None, "Date (YYYY-MM-DD) up to which records are complete. UK Biobank needs it.")

@@ -8,18 +8,16 @@ from multimorbid.records import PERSON_COLUMNS
 from multimorbid.tables import MISSING, Table
 from multimorbid.tables.numbers import decimal_mark, number_with
 from multimorbid.tables.sql import literals
-from multimorbid.tables.table import is_missing
+from multimorbid.tables.table import FEMALE, MALE, is_missing
 
 _RESERVED = {*PERSON_COLUMNS, "start", "end", "age", "sex"}
 _NUMBER = f"{number_with('.')}|{number_with(',')}"
-_FEMALE = ("f", "female", "w", "woman", "women", "2", "2.0", "8532")
-_MALE = ("m", "male", "man", "men", "1", "1.0", "8507")
 _NEITHER = ("u", "unk", "i", "indeterminate", "intersex", "o", "other", "x", "not known", "not specified")
 # "None" and "unknown" are answers, where they stand among other words.
 _NO_CATEGORY = tuple(word for word in MISSING if word not in ("none", "unknown", "missing"))
 
 
-def sex_from(text: str, female: tuple[str, ...] = _FEMALE, male: tuple[str, ...] = _MALE) -> str:
+def sex_from(text: str, female: tuple[str, ...] = FEMALE, male: tuple[str, ...] = MALE) -> str:
     """Numbers follow ISO 5218 (1 male, 2 female) or OMOP, unless others are given."""
     return f"""CASE WHEN {text} IN ('F', 'M') THEN {text} WHEN lower({text}) IN ({literals(female)}) THEN 'F'
         WHEN lower({text}) IN ({literals(male)}) THEN 'M' END"""
@@ -47,7 +45,7 @@ def _sex_in(table: Table, column: str, notes: list[str]) -> str:
         notes.append(f"Sex is coded 0 and 1, {unrestricted}")
         log.warning("%s Say which is 1 with --column male=%s or --column female=%s.", notes[-1], column, column)
         return f"CASE try_cast({text} AS DOUBLE) WHEN 0 THEN '0' WHEN 1 THEN '1' END"
-    if 4 * sum(value not in _FEMALE + _MALE + _NEITHER for value in sample) > len(sample):
+    if 4 * sum(value not in FEMALE + MALE + _NEITHER for value in sample) > len(sample):
         notes.append(f"Sex is not coded F and M, {unrestricted}")
         log.warning(notes[-1])
         # In lower case, since beside H (hombre) an M (mujer) is not to be taken for male.

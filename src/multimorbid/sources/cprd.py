@@ -106,26 +106,24 @@ def _registrations(request: Request, patients: Table, first: str, last: str) -> 
 
 
 def _primary_care(request: Request, table: Table) -> tuple[str, str | None]:
-    """Read codes for GOLD and SNOMED CT for Aurum if the dictionary is there, and otherwise CPRD's own numbers."""
+    """Events under CPRD's own numbers, and their Read codes (GOLD) or SNOMED CT (Aurum) if the dictionary is there."""
     own, system, standard = (
         ("medcode", "read", "readcode") if table.find("medcode") else ("medcodeid", "snomed", "snomedctconceptid")
     )
     number, time = table.identifier(table.require(own)), dated(table, "eventdate", "obsdate", strict=False)
+    query = events(table.sql, _patient(table), number, time, f"'{own}'")
     dictionary = request.optional(own, standard, without="patid")
     if dictionary is None:
         log.warning("There is no medical dictionary beside the extract, so codes stay as %s.", own)
-        return events(table.sql, _patient(table), number, time, f"'{own}'"), None
+        return query, None
     term = dictionary.find("desc", "term", "readterm")
     entries = request.opener.store(
         f"""SELECT {dictionary.identifier(dictionary.require(own))} AS entry,
             min({dictionary.text(dictionary.require(standard))}) AS meaning,
         min({dictionary.text(term) if term else "NULL::VARCHAR"}) AS label FROM {dictionary.sql} GROUP BY 1"""
     )
-    rows = f"{table.sql} LEFT JOIN {entries} ON entry = {number}"
-    systems = f"CASE WHEN meaning IS NULL THEN '{own}' ELSE '{system}' END"
-    return events(
-        rows, _patient(table), f"coalesce(meaning, {number})", time, systems
-    ), f"SELECT meaning AS code, label FROM {entries}"
+    labels = f"SELECT meaning AS code, label, '{system}' AS system, entry AS own_code, '{own}' AS own_system"
+    return query, f"{labels} FROM {entries}"
 
 
 def _medicines(request: Request) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from multimorbid.codes import icd9
 from multimorbid.codes.systems import ICD, system_of_column
 from multimorbid.errors import InputError
 from multimorbid.sources.covariates import sex_from
@@ -125,10 +126,9 @@ def _conditions(request: Request, table: Table, concepts: str) -> tuple[str, str
     known = "concept.id IS NOT NULL" if join else "false"
     found = request.fetch(f"SELECT DISTINCT {value}, {known} FROM {table.sql} {join}")
     unknown = [text for text, is_icd in found if text and not is_icd]
-    try:
-        system = system_of_column(unknown, [1] * len(unknown))
-    except InputError:  # Short numbers are local codes.
-        system = "other"
+    # Numbers too short for ICD-9 are local codes.
+    system = system_of_column(dict.fromkeys(unknown, 1))
+    system = "other" if system != "icd10" and icd9.without_its_zeros(unknown) else system
     if system in ICD or 2 * sum(is_icd for _, is_icd in found) > len(found):
         own = literal(system if system in ICD else "mixed")
         columns = (f"coalesce(concept.code, {value})", f"coalesce(concept.system, {own})") if join else (value, own)

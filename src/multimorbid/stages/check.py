@@ -29,8 +29,10 @@ def check(source: Any, source_settings: SourceSettings, cohort_settings: CohortS
         people = len(records.people)
         observation = window_notes(records, window_of(records, cohort_settings))
     codes = counts[counts["code"].notna()].groupby(["system", "code"], dropna=False, as_index=False)["rows"].sum()
-    grouping = group_codes(codes, CodeSettings(conditions="as-is") if records.is_panel else cohort_settings)
-    codes = codes.assign(system=grouping.systems, reason=grouping.left_out)
+    grouping = group_codes(
+        codes, CodeSettings(conditions="as-is") if records.is_panel else cohort_settings, records.labels
+    )
+    codes = codes.assign(system=grouping.systems, code=grouping.codes, reason=grouping.left_out)
     settings = source_settings.checked() | {"format": records.format} | cohort_settings.checked()
     return {
         "Recognised": _frame(_recognised(records, people, counts, codes, grouping), "what", "value"),

@@ -38,6 +38,7 @@ def new_record(study: StudyFolder, stage: str, settings: dict[str, Any], preset:
     plain = {name: _without_tables(value) for name, value in settings.items()}
     recorded = plain | with_paths(plain, from_study)
     files = [file for path in named for file in _files_behind(path)] if stage != "cohort" else named
+    files += Path(settings["conditions"]).rglob("*") if settings.get("conditions") else ()  # A folder of code lists.
     verifiable = _IN_MEMORY not in json.dumps(plain)
     checksums = _checksums({path for path in files if path.is_file()}, study.path)
     if stage == "cohort" and verifiable:

@@ -1,13 +1,13 @@
 """Finds the header of a text table. DuckDB's own guess may skip rows silently where one is ragged."""
 
+import codecs
 import csv
 import glob
 import io
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator, Set
-from contextlib import contextmanager
+from collections.abc import Set
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -73,23 +73,23 @@ def layout_of(path: Path, encoding: str, known: Set[str]) -> Layout:
     return spaced if score else layout
 
 
-def with_even_line_ends(path: Path, encoding: str, scratch: str) -> Path:
-    """A copy for DuckDB, which takes mixed line ends only in a mode that also lets an open quote swallow rows."""
+def as_plain_text(path: Path, encoding: str, scratch: str) -> Path:
+    """A copy in UTF-8 with even line ends, for DuckDB.
+
+    It knows few encodings, and takes mixed line ends only in a mode that also lets an open quote swallow rows.
+    """
     copy = Path(tempfile.mkdtemp(dir=scratch)) / f"{path.name}.txt"
-    with _decoding(path, encoding, newline=None) as file, copy.open("w", encoding=encoding) as written:
+    with _decoding(path, encoding, newline=None) as file, copy.open("w", encoding="utf-8") as written:
         shutil.copyfileobj(file, written)
     return copy
 
 
-@contextmanager
-def _decoding(path: Path, encoding: str, newline: str | None) -> Iterator[io.TextIOWrapper]:
-    codec = "utf-8-sig" if encoding == "utf-8" else encoding
-    try:
-        with io.TextIOWrapper(pa.input_stream(path), codec, newline=newline) as file:
-            yield file
-    except UnicodeError:
-        advice = "Save it as UTF-8, or give --encoding latin-1 or utf-16."
-        raise InputError(f"{path} is not {encoding.upper()} text. {advice}") from None
+def is_utf8(encoding: str) -> bool:
+    return codecs.lookup(encoding).name in ("utf-8", "utf-8-sig")
+
+
+def _decoding(path: Path, encoding: str, newline: str | None) -> io.TextIOWrapper:
+    return io.TextIOWrapper(pa.input_stream(path), "utf-8-sig" if is_utf8(encoding) else encoding, newline=newline)
 
 
 def _head(path: Path, encoding: str) -> list[str]:
@@ -120,14 +120,13 @@ def _layout_with(separator: str, lines: list[str], known: Set[str]) -> tuple[tup
     return (score, agreeing), Layout(separator, header + 1, unique_names(rows[header]), short, '"' * is_quoted, mixed)
 
 
-def scan(paths: list[Path], layout: Layout, encoding: str) -> str:
+def scan(paths: list[Path], layout: Layout) -> str:
     columns = ", ".join(f"{literal(name)}: 'VARCHAR'" for name in layout.names)
     compression = {".gz": "gzip", ".zst": "zstd"}.get(paths[0].suffix.lower(), "none")
     return f"""read_csv({file_list(paths)}, auto_detect = false, header = false, hive_partitioning = false,
         skip = {layout.skip}, delim = {literal(layout.separator)}, columns = {{{columns}}},
         quote = '{layout.quote}', escape = '{layout.quote}',
-        nullstr = ['', 'NA', 'NULL', '\\N'], null_padding = {layout.has_short_rows}, encoding = {literal(encoding)},
-        compression = '{compression}')"""
+        nullstr = ['', 'NA', 'NULL', '\\N'], null_padding = {layout.has_short_rows}, compression = '{compression}')"""
 
 
 def file_list(paths: list[Path]) -> str:

@@ -15,8 +15,8 @@ import pyarrow.compute as pc
 
 from multimorbid.compute import connect
 from multimorbid.errors import InputError
-from multimorbid.tables import delimited, workbooks
-from multimorbid.tables.sql import quoted, reading
+from multimorbid.tables import delimited, parquet, workbooks
+from multimorbid.tables.sql import encoding_advice, quoted, reading
 from multimorbid.tables.table import Table
 
 _TEXT = {".csv", ".tsv", ".txt", ".tab", ".psv"}
@@ -57,6 +57,8 @@ class Opener:
     encoding: str = "utf-8"
     dates: str | None = None
     connection: duckdb.DuckDBPyConnection = field(default_factory=_connect)
+    encoding_option: str | None = "--encoding"
+    """The option that sets `encoding`, for messages."""
     _loaded: dict[Path, str] = field(default_factory=dict)
     _copies: dict[Path, Path] = field(default_factory=dict)
 
@@ -90,7 +92,8 @@ class Opener:
 
     def _scans(self, paths: Sequence[Path]) -> list[str]:
         scans = []
-        alike: defaultdict[tuple[delimited.Layout, str] | None, list[Path]] = defaultdict(list)
+        texts: defaultdict[tuple[delimited.Layout, str], list[Path]] = defaultdict(list)
+        parquets: defaultdict[parquet.Zones, list[Path]] = defaultdict(list)
         for path in paths:
             if not path.is_file():
                 raise InputError(f"{path} is a folder, not a table." if path.is_dir() else f"There is no file {path}.")
@@ -100,23 +103,34 @@ class Opener:
                         self._loaded[path] = self.store_batches(workbooks.batches(path, self.known))
                     scans.append(self._loaded[path])
                 elif kind_of(path) in _PARQUET:
-                    alike[None].append(path)
+                    parquets[parquet.zones_of(path)].append(path)
                 else:
                     layout = delimited.layout_of(path, self.encoding, self.known)
-                    readable = self._evened(path) if layout.has_mixed_line_ends else path
-                    alike[layout, readable.suffix].append(readable)
+                    is_plain = delimited.is_utf8(self.encoding) and not layout.has_mixed_line_ends
+                    readable = path if is_plain else self._plain_copy(path)
+                    texts[layout, readable.suffix].append(readable)
+            except UnicodeError:
+                advice = encoding_advice(self.encoding_option)
+                raise InputError(f"{path} is not {self.encoding.upper()} text. {advice}") from None
             except OSError as error:
                 raise InputError(f"{path} cannot be read: {error.strerror or error}.") from None
-        for kind, parts in alike.items():
-            parquet = f"read_parquet({delimited.file_list(parts)}, union_by_name = true, hive_partitioning = false)"
-            scans.append(delimited.scan(parts, kind[0], self.encoding) if kind else parquet)
-        return scans
+        scans += [delimited.scan(parts, layout) for (layout, _), parts in texts.items()]
+        return scans + [parquet.scan(parts, zones) for zones, parts in parquets.items()]
 
-    def _evened(self, path: Path) -> Path:
+    def _plain_copy(self, path: Path) -> Path:
         if path not in self._copies:
             ((scratch,),) = self.connection.sql("SELECT current_setting('temp_directory')").fetchall()
-            self._copies[path] = delimited.with_even_line_ends(path, self.encoding, scratch)
+            self._copies[path] = delimited.as_plain_text(path, self.encoding, scratch)
         return self._copies[path]
+
+    def texts(self, source: Any) -> pd.DataFrame:
+        """A small table as trimmed text, in the order of its rows, without the empty ones."""
+        self.connection.execute("SET preserve_insertion_order = true")
+        table = self.open(source)
+        columns = ", ".join(f"{table.text(name)} AS {quoted(name)}" for name in table.columns)
+        with reading(table.name, self.encoding_option):
+            frame = self.connection.sql(f"SELECT {columns} FROM {table.sql}").to_arrow_table().to_pandas()
+        return frame.dropna(how="all", ignore_index=True).astype("str")
 
     def store_batches(self, batches: Any) -> str:
         """Copy Arrow tables or streams into DuckDB one at a time, so that the whole is never held in memory."""
@@ -157,12 +171,7 @@ def _array(column: pd.Series) -> pa.Array:
         return pa.array(column.astype("str"), from_pandas=True)
 
 
-def read_table(source: Any, known: Set[str] = frozenset()) -> pd.DataFrame:
-    """A small table as trimmed text, in the order of its rows, without the empty ones."""
-    opener = Opener(known)
-    opener.connection.execute("SET preserve_insertion_order = true")
-    table = opener.open(source)
-    columns = ", ".join(f"{table.text(name)} AS {quoted(name)}" for name in table.columns)
-    with reading(table.name):
-        frame = opener.connection.sql(f"SELECT {columns} FROM {table.sql}").to_arrow_table().to_pandas()
-    return frame.dropna(how="all", ignore_index=True).astype("str")
+def read_table(
+    source: Any, known: Set[str] = frozenset(), encoding: str = "utf-8", encoding_option: str | None = None
+) -> pd.DataFrame:
+    return Opener(known, encoding, encoding_option=encoding_option).texts(source)

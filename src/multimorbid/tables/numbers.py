@@ -28,3 +28,11 @@ def decimal_mark(values: Iterable[str]) -> str | None:
     point, comma = (re.compile(number_with(mark)) for mark in ".,")
     lead = sum(bool(point.fullmatch(value)) - bool(comma.fullmatch(value)) for value in values)
     return "." if lead > 0 else "," if lead < 0 else None
+
+
+def number_from(text: str) -> float:
+    """One number, such as a cell of a small table. Where its mark could be either, it is read as in English."""
+    decimal = decimal_mark([text]) or "."
+    if not re.fullmatch(number_with(decimal), text):
+        raise ValueError(text)
+    return float(re.sub(f"[{thousands_beside(decimal)}]", "", text).replace(",", "."))

@@ -11,6 +11,12 @@ from multimorbid.errors import InputError
 _OURS = "multimorbid: "
 
 
+def encoding_advice(option: str | None) -> str:
+    return "Save it as UTF-8" + (
+        f", or name its encoding, as in {option} cp1252 or {option} utf-16." if option else "."
+    )
+
+
 def quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
@@ -35,12 +41,12 @@ def refusal(place: str, value: str, advice: str) -> str:
 
 
 @contextmanager
-def reading(name: str = "The source") -> Iterator[None]:
+def reading(name: str = "The source", encoding_option: str | None = "--encoding") -> Iterator[None]:
     """Tables are read lazily, so a fault in a file shows wherever it is scanned. Wrap each scan in this."""
     try:
         yield
     except (duckdb.Error, OSError) as error:
-        if message := _explained(str(error), name):
+        if message := _explained(str(error), name, encoding_option):
             raise InputError(message) from None
         if isinstance(error, duckdb.OutOfMemoryException):
             raise MemoryError(str(error)) from None
@@ -49,7 +55,7 @@ def reading(name: str = "The source") -> Iterator[None]:
         raise
 
 
-def _explained(text: str, name: str) -> str | None:
+def _explained(text: str, name: str, encoding_option: str | None) -> str | None:
     if _OURS in text:
         return text.partition(_OURS)[2].splitlines()[0]
     if file := re.search(r'^ *file = (.+)$|[Ff]ile ["\'](.+?)["\']', text, re.MULTILINE):
@@ -57,7 +63,7 @@ def _explained(text: str, name: str) -> str | None:
     line = re.search(r"(?:on Line:|in line) (\d+)", text)
     place = f"{name}, line {line[1]}," if line else name
     if "Invalid unicode" in text:
-        return f"{place} is not UTF-8. Save it as UTF-8, or give --encoding latin-1 or utf-16."
+        return f"{place} is not UTF-8. {encoding_advice(encoding_option)}"
     if width := re.search(r"Expected Number of Columns: (\d+) Found: (\d+)", text):
         return f"{place} has {width[2]} cells where the header has {width[1]}. Mend or remove that line."
     if "CSV" in text:

@@ -15,6 +15,8 @@ _EXCEL_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#num!")
 MISSING = ("", "\\n", *_EXCEL_ERRORS, *". - -- ? na n/a <na> nan nat inf -inf null none missing unknown".split())  # noqa: SIM905
 """What people type for no value, in lower case."""
 YES, NO = ("1", "1.0", "true", "t", "yes", "y"), ("0", "0.0", "false", "f", "no", "n")
+FEMALE = ("f", "female", "females", "w", "woman", "women", "2", "2.0", "8532")
+MALE = ("m", "male", "males", "man", "men", "1", "1.0", "8507")
 _BLANKS = "' \t\xa0'"
 _SAMPLE = 500
 
