@@ -6,8 +6,10 @@ from collections import defaultdict
 import pandas as pd
 import pytest
 
+import multimorbid as mm
 from multimorbid import limits
 from multimorbid.errors import InputError
+from multimorbid.settings.study import STAGES
 from tests.codes.test_grouping import UNLISTED, grouped, grouping_of
 from tests.sources.helpers import cohort, pairs, write
 
@@ -153,3 +155,12 @@ def test_each_of_opencodelists_codes_reaches_just_the_lists_that_hold_it(data, t
             listing[systems[column], code].add(path.stem)
     assert len(set().union(*listing.values())) == 31
     assert reached(listing, tmp_path) == listing
+
+
+def test_a_study_notices_a_change_in_its_folder_of_lists(tmp_path):
+    write(tmp_path, events_csv="person,code,age\n1,J45,50\n1,M10,52")
+    for code, condition in (("J45", "Asthma"), ("M10", "Gout")):
+        folder = write(tmp_path / "lists", a_csv=f"condition,code\n{condition},{code}")
+        skip = [stage for stage in STAGES if stage != "cohort"]
+        study = mm.Study.create(tmp_path / "events.csv", tmp_path / "study", conditions=folder, skip=skip)
+        assert pairs(study.cohort) == {("1", condition)}

@@ -12,6 +12,7 @@ from multimorbid.settings.base import Preset
 from multimorbid.settings.cohort import CohortSettings
 from multimorbid.settings.compute import ComputeSettings
 from multimorbid.settings.prediction import PredictionSettings
+from multimorbid.settings.progression import ProgressionSettings
 from multimorbid.settings.simulation import SimulationSettings
 from multimorbid.settings.source import SourceSettings
 from multimorbid.settings.study import STAGES, own, read_settings_file
@@ -67,17 +68,20 @@ def run(
 
 
 @app.command(sort_key=2)
-@with_options(source=SourceSettings, cohort=CohortSettings, compute=ComputeSettings)
+@with_options(source=SourceSettings, cohort=CohortSettings, progression=ProgressionSettings, compute=ComputeSettings)
 def check(source: Source, /, *more: Source, preset: PresetOption = None, **settings: Any) -> None:
-    """Show what is recognised in a source, and what would be left out."""
+    """Show what is recognised in a source, what would be left out, and whether the formulas and edges suit it."""
     from multimorbid.cli.printing import print_table
     from multimorbid.stages.check import check
+    from multimorbid.stages.preflight import try_on_source
 
     with resources(settings):
         reading = SourceSettings.from_preset(preset, **own(SourceSettings, settings))
         rules = CohortSettings.from_preset(preset, **own(CohortSettings, settings))
+        learning = ProgressionSettings.from_preset(preset, **own(ProgressionSettings, settings))
         for title, table in check([source, *more], reading, rules).items():
             print_table(table, title)
+        try_on_source([source, *more], reading, rules, learning)
 
 
 @app.command(sort_key=3)

@@ -24,7 +24,6 @@ from multimorbid.cohort.window import window_notes, window_of
 from multimorbid.compute import Part, current, map_tasks
 from multimorbid.errors import InputError
 from multimorbid.records import LeftOut, Records
-from multimorbid.settings.codes import CodeSettings
 from multimorbid.settings.cohort import CohortSettings
 from multimorbid.tables import reading
 
@@ -46,9 +45,7 @@ def build_cohort(records: Records, settings: CohortSettings, folder: Path | None
         # Codes that are not blank come first, in sorted order, so that their numbers do not depend on row order.
         codes = scanned.codes.sort_values("code", key=pd.isna, kind="stable")
         named = codes[codes["code"].notna()].reset_index(drop=True)
-        grouping = group_codes(
-            named, CodeSettings(conditions="as-is") if records.is_panel else settings, records.labels
-        )
+        grouping = group_codes(named, settings.for_panel() if records.is_panel else settings, records.labels)
         advice = "Group the codes more coarsely with --conditions."
         limits.refuse_above(limits.CONDITIONS, len(grouping.conditions), "conditions", advice)
         rules = _rules(grouping, len(codes))

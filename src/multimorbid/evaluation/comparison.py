@@ -50,7 +50,7 @@ def evaluate(
         if saved is not None:
             evaluation = judge_saved(saved, sample, ages, years, chosen.seed)
         else:
-            names = _model_names(cohort, chosen, notes)
+            names = model_names(cohort, chosen, notes)
             model = model or FunctionalCTBN.from_preset(chosen.refit_preset, seed=chosen.seed)
             evaluation = _compare(names, model, *sample.split(chosen.held_out, chosen.seed), ages, years, chosen.seed)
     too_few = ["There are too few people and cases to judge predictions by."] * evaluation.scores.empty
@@ -58,7 +58,7 @@ def evaluate(
     return evaluation
 
 
-def _model_names(cohort: Cohort, settings: EvaluationSettings, notes: list[str]) -> list[str]:
+def model_names(cohort: Cohort, settings: EvaluationSettings, notes: list[str]) -> list[str]:
     names: list[str] = list(dict.fromkeys(settings.models))
     count = int((cohort.people_with > cohort.small_count).sum())
     if not names:

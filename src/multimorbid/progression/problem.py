@@ -54,6 +54,7 @@ class Problem:
 
     @classmethod
     def of(cls, cohort: Cohort, settings: ProgressionSettings) -> Self:
+        settings.refuse_for(cohort.conditions, cohort.is_panel)
         notes: list[str] = []
         kept = cohort.people_with > cohort.small_count
         if not kept.any():

@@ -72,7 +72,22 @@ class Settings:
             _check_bounds(declared.name, value, declared.metadata)
             _check_form(declared.name, value, declared.metadata["check"])
             values[declared.name] = value
+        for why, names in self.without_effect(values).items():
+            self.refuse_set(names, why, values)
         return values
+
+    @staticmethod
+    def without_effect(values: Mapping[str, Any]) -> dict[str, list[str]]:
+        """The settings that these values leave with nothing to do, by the words that say why."""
+        return {}
+
+    def refuse_set(self, names: Iterable[str], why: str, values: Mapping[str, Any] | None = None) -> None:
+        """Refuse any of these that the user must have set, since no default or preset has its value."""
+        declared = {each.name: each for each in fields(self)}
+        for name in names:
+            usual = (declared[name].default, *declared[name].metadata["presets"].values())
+            if (values or vars(self))[name] not in usual:
+                raise InputError(f"{option(name)} has no effect {why}. Leave it out.")
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

@@ -1,7 +1,8 @@
 """How clusters and their links are found."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from multimorbid import limits
 from multimorbid.settings.base import Seeded, setting
@@ -58,3 +59,12 @@ class ClusterSettings(FactorSettings):
     compare_with: tuple[str, ...] = setting((), "Study, or clusters.json, whose clusters to match.", path=True)
     clusters_from: str | None = setting(None, "Study, or clusters.json, to apply in place of a fit.", path=True)
     person_scores: bool = setting(True, "Write each person's scores to private/.")
+
+    @staticmethod
+    def without_effect(values: Mapping[str, Any]) -> dict[str, list[str]]:
+        of_a_fit = ["rank", "sigma", "objective", "by", "cut", "search_ranks", "search_sigmas", "search_cuts"]
+        return {
+            "beside --clusters-from, which fits nothing": of_a_fit * bool(values["clusters_from"]),
+            "beside --search-ranks": ["rank"] * bool(values["search_ranks"]),
+            "without --pairs or --directed-pairs": ["pair_map"] * (not values["pairs"] + values["directed_pairs"]),
+        }

@@ -1,7 +1,8 @@
 """How codes become conditions."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from multimorbid.settings.base import Settings, setting, text_encoding
 
@@ -22,3 +23,13 @@ class CodeSettings(Settings):
         (), "Table from one code system to another. Maps chain, and the shortest way to ICD wins.", path=True
     )
     list_encoding: str = setting("utf-8", "Encoding of code lists and maps, such as cp1252.", check=text_encoding)
+
+    @staticmethod
+    def without_effect(values: Mapping[str, Any]) -> dict[str, list[str]]:
+        return {"beside --conditions as-is": ["code_map"] * (values["conditions"] == "as-is")}
+
+    def for_panel(self) -> "CodeSettings":
+        """A panel's columns are its conditions."""
+        grouping = ["code_system", "code_map", *["conditions"] * (self.conditions != "as-is")]
+        self.refuse_set(grouping, "on a panel, whose columns are its conditions")
+        return CodeSettings(conditions="as-is")

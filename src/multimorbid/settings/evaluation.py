@@ -1,7 +1,8 @@
 """How predictions are judged."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from multimorbid import limits
 from multimorbid.settings.base import Seeded, setting
@@ -33,3 +34,7 @@ class EvaluationSettings(Seeded):
     saved_model: str | None = setting(
         None, "Another study, or its progression.json, to judge on everyone here in place of a refit.", path=True
     )
+
+    @staticmethod
+    def without_effect(values: Mapping[str, Any]) -> dict[str, list[str]]:
+        return {"beside --saved-model, which is judged on everyone": ["held_out"] * bool(values["saved_model"])}

@@ -1,10 +1,16 @@
 """How the network of conditions is learnt."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from difflib import get_close_matches
+from typing import TYPE_CHECKING, Any, Literal
 
 from multimorbid import limits
-from multimorbid.settings.base import Seeded, setting
+from multimorbid.errors import InputError
+from multimorbid.settings.base import Seeded, option, setting, split_names
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -64,3 +70,42 @@ class ProgressionSettings(Seeded):
     nodes: Literal["conditions", "clusters"] = setting(
         "conditions", "Learn the network among conditions, or among the study's clusters."
     )
+
+    @staticmethod
+    def without_effect(values: Mapping[str, Any]) -> dict[str, list[str]]:
+        return {
+            "beside --max-parents 0, which fits no edges": ["require"] * (not values["max_parents"]),
+            "without --components": ["kernel_pca"] * (not values["components"]),
+        }
+
+    def refuse_for(self, conditions: "DataFrame", is_panel: bool) -> None:
+        """Refuse what cannot apply to a cohort with these conditions."""
+        if self.nodes == "clusters" and (conditions["kind"] != "cluster").all():
+            raise InputError(
+                'nodes="clusters" needs a cohort of clusters. Fit a TemporalNMF, and give its as_conditions(cohort).'
+            )
+        if not is_panel:
+            self.refuse_set(["panel_likelihood"], "on a cohort that is no panel")
+        both = set(self.edges("require", conditions)) & set(self.edges("forbid", conditions))
+        if any("*" not in edge for edge in both):
+            raise InputError("An edge is in both --require and --forbid. Remove it from one.")
+
+    def edges(self, name: str, conditions: "DataFrame") -> list[tuple[str, str]]:
+        """The parent and child of each edge in `require` or `forbid`: a condition's name, "death" or "*"."""
+        names = [*conditions["condition"], "death", "*"]
+        known = dict(zip(conditions["label"], conditions["condition"], strict=True)) | {each: each for each in names}
+        folded = {spelling.casefold(): each for spelling, each in known.items()}
+
+        def condition(end: str) -> str:
+            if found := known.get(end) or folded.get(end.casefold()):
+                return found
+            nearest = "; ".join(get_close_matches(end, known, cutoff=0))
+            raise InputError(f"{option(name)} names {end!r}, which is no condition. The nearest: {nearest}.")
+
+        edges = []
+        for edge in split_names(getattr(self, name), known):
+            ends = [end.strip() for end in edge.replace("→", "->").split("->")]
+            if len(ends) != 2:
+                raise InputError(f"{option(name)} takes edges such as 'E10-E14->I20-I25', not {edge!r}.")
+            edges.append((condition(ends[0]), condition(ends[1])))
+        return edges

@@ -57,6 +57,10 @@ def read(source: Any, people: Any = None, **settings: Any) -> Records:
     shared = Request(chosen, Opener(roles.known, chosen.encoding, chosen.dates), roles)
     people = None if people is None else shared.opener.open(people, "The table of people")
     sources = _sources(shared, source)
+    if all(format != "panel" for format, _ in sources):
+        chosen.refuse_set(["death_state"], "without --format panel")
+    if not any(request.database for _, request in sources):
+        chosen.refuse_set(["schema"], "on a source that is no database")
     extract = _read_all(shared, sources, people)
     roles.check_all_used()
     if (day := shared.day("censor_date")) is not None:

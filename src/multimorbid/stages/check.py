@@ -9,7 +9,6 @@ from multimorbid import limits
 from multimorbid.codes import Grouping, group_codes
 from multimorbid.cohort.window import window_notes, window_of
 from multimorbid.records import DAYS_PER_YEAR, PERSON_COLUMNS, Records
-from multimorbid.settings.codes import CodeSettings
 from multimorbid.settings.cohort import CohortSettings
 from multimorbid.settings.source import SourceSettings
 from multimorbid.sources import read
@@ -29,9 +28,7 @@ def check(source: Any, source_settings: SourceSettings, cohort_settings: CohortS
         people = len(records.people)
         observation = window_notes(records, window_of(records, cohort_settings))
     codes = counts[counts["code"].notna()].groupby(["system", "code"], dropna=False, as_index=False)["rows"].sum()
-    grouping = group_codes(
-        codes, CodeSettings(conditions="as-is") if records.is_panel else cohort_settings, records.labels
-    )
+    grouping = group_codes(codes, cohort_settings.for_panel() if records.is_panel else cohort_settings, records.labels)
     codes = codes.assign(system=grouping.systems, code=grouping.codes, reason=grouping.left_out)
     settings = source_settings.checked() | {"format": records.format} | cohort_settings.checked()
     return {

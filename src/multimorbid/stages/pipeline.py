@@ -11,9 +11,10 @@ import pandas as pd
 from multimorbid.errors import InputError
 from multimorbid.outputs import Outputs
 from multimorbid.progress import log
-from multimorbid.settings.base import refuse_unknown
+from multimorbid.settings.base import option, refuse_unknown
 from multimorbid.settings.prediction import PredictionSettings
-from multimorbid.settings.study import STAGES, shared_out
+from multimorbid.settings.study import STAGES, declared, shared_out
+from multimorbid.stages.preflight import refuse_misfits, refuse_missing_files
 from multimorbid.stages.provenance import new_record
 from multimorbid.study import StudyFolder
 from multimorbid.study.writer import writing
@@ -47,6 +48,8 @@ class Study(StudyFolder):
         if unknown := set(skip) - set(OPTIONAL_STAGES):
             raise InputError(f"--skip cannot be {min(unknown)!r}. Choose from: {', '.join(OPTIONAL_STAGES)}.")
         given = shared_out([stage for stage in STAGES if stage not in skip], settings)
+        if unused := set(settings) - set(declared(*map(STAGES.__getitem__, given))) - {"seed", *STAGES}:
+            log.warning("Not used, since their stages are skipped: %s.", ", ".join(map(option, sorted(unused))))
         sources = list(source) if isinstance(source, list | tuple) else [source]
         _run(Path(out), given, preset, reuse=True, source=sources, notes=list(notes))
         return cls(out)
@@ -97,6 +100,8 @@ def _run(
 ) -> None:
     # Every stage's settings are checked before the first starts, so that a typing error costs no time.
     chosen = {stage: _checked(stage, settings, preset) for stage, settings in given.items()}
+    refuse_missing_files(chosen)
+    untried = len(chosen.keys() - {"cohort"}) > 1
     with writing(path) as writer:
         study = writer.study
         for stage, settings in chosen.items():
@@ -104,6 +109,9 @@ def _run(
             if reuse and writer.is_current(stage, record.fingerprint):
                 log.info("%s: unchanged.", stage.capitalize())
                 continue
+            if untried and stage not in ("cohort", "report"):
+                refuse_misfits(study.cohort, chosen)
+                untried = False
             log.info("%s…", stage.capitalize())
             writer.draft(stage, record, partial(_outputs, study, stage, settings, source, notes or []))
             for note in study.notes(stage):

@@ -1,19 +1,16 @@
 """Which edges are fitted at all: those that are allowed, rest on enough people and pass a screen."""
 
 from dataclasses import replace
-from difflib import get_close_matches
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import xlogy
 
-from multimorbid.errors import InputError
 from multimorbid.network import DEATH
 from multimorbid.progression.design.structure import Structure
 from multimorbid.progression.optimise.newton import Newton
 from multimorbid.progression.optimise.quadratic import Quadratic
 from multimorbid.progression.problem import Problem, listed
-from multimorbid.settings.base import option, split_names
 
 _LEAST_DEVIANCE = 4.0
 _LEAST_OWN_INFORMATION = 1e-3
@@ -34,8 +31,6 @@ def candidates(problem: Problem, baseline: np.ndarray) -> Candidates:
     allowed = np.vstack([~np.eye(nodes, dtype=bool) & (np.add.outer(only, only) != 3)] * 2 + [np.ones(nodes, bool)])
     allowed[np.setdiff1d(np.arange(len(allowed)), edgeless.transitions)] = False
     required, forbidden = _named(problem, "require"), _named(problem, "forbid")
-    if (required & forbidden & allowed).any() and not any("*" in edge for edge in settings.require + settings.forbid):
-        raise InputError("An edge is in both --require and --forbid. Remove it from one.")
     required &= allowed & (settings.max_parents > 0)
     allowed &= required | ~forbidden
     supported = allowed & (tally.people[:, :-1] > problem.cohort.small_count)
@@ -56,19 +51,11 @@ def candidates(problem: Problem, baseline: np.ndarray) -> Candidates:
 def _named(problem: Problem, setting: str) -> np.ndarray:
     """Transitions × parents: the edges that a setting names. An edge covers both onset and remission."""
     names = problem.nodes["condition"].tolist()
-    known = [*problem.cohort.conditions["condition"], DEATH, "*"]
     named = np.zeros((2 * len(names) + 1, len(names)), bool)
-    for edge in split_names(getattr(problem.settings, setting), known):
-        ends = [end.strip() for end in edge.replace("→", "->").split("->")]
-        if len(ends) != 2:
-            raise InputError(f"{option(setting)} takes edges such as 'E10-E14->I20-I25', not {edge!r}.")
-        for end in ends:
-            if end.lower() not in map(str.lower, known):
-                nearest = ", ".join(get_close_matches(end, known, cutoff=0))
-                raise InputError(f"{option(setting)} names {end!r}, which is no condition. The nearest: {nearest}.")
+    for parent, child in problem.settings.edges(setting, problem.cohort.conditions):
         children, parents = (
-            np.array([end in ("*", name) or (end not in known and end.lower() == name.lower()) for name in among])
-            for end, among in ((ends[1], [*names, *names, DEATH]), (ends[0], names))
+            np.array([end in ("*", name) for name in among])
+            for end, among in ((child, [*names, *names, DEATH]), (parent, names))
         )
         named |= np.outer(children, parents)
     return named

@@ -18,9 +18,9 @@ def without_shortcuts(problem: Problem, learnt: Learnt) -> Learnt:
     settings = problem.settings
     if not learnt.penalty or (problem.nodes["kind"] != "cluster").any():
         return learnt
-    required = {edge.replace("→", "->").replace(" ", "").lower() for edge in settings.require}
+    required = set(map("->".join, settings.edges("require", problem.cohort.conditions)))
     edges = edge_table(replace(problem, settings=replace(settings, care=False)), learnt)
-    found = [edge for edge in _shortcuts(edges) if edge.replace(" ", "").lower() not in required]
+    found = [edge for edge in _shortcuts(edges) if edge not in required]
     if not found:
         return learnt
     problem.notes.append(f"Left out, as no stronger than a missed cluster between them explains: {', '.join(found)}.")

@@ -1,0 +1,62 @@
+"""Refuses, before the first model is fitted, what a later stage would refuse only when its turn came."""
+
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from multimorbid.cohort import Cohort
+from multimorbid.compute import current
+from multimorbid.errors import InputError
+from multimorbid.outputs import read_model
+from multimorbid.settings.base import option
+from multimorbid.settings.cohort import CohortSettings
+from multimorbid.settings.evaluation import EvaluationSettings
+from multimorbid.settings.progression import ProgressionSettings
+from multimorbid.settings.source import SourceSettings
+from multimorbid.settings.study import STAGES, declared
+from multimorbid.sources import read
+
+Chosen = Mapping[str, Mapping[str, Any]]
+"""The checked settings of each stage that is to run."""
+
+
+def refuse_missing_files(chosen: Chosen) -> None:
+    for stage, settings in chosen.items():
+        for name, field in declared(STAGES[stage]).items():
+            # `conditions` may be a word, and `people` a pattern or a table. The cohort stage opens both at once.
+            if field.metadata["path"] and name not in ("conditions", "people"):
+                given = settings[name] or ()
+                for path in map(Path, [given] if isinstance(given, str) else given):
+                    if not path.expanduser().exists():
+                        raise InputError(f"{option(name)} names {path}, and there is no such file.")
+
+
+def refuse_misfits(cohort: Cohort, chosen: Chosen) -> None:
+    learning = ProgressionSettings(**chosen.get("progression", {}))
+    among_conditions = learning.nodes == "conditions"  # Clusters have no names or number yet.
+    if among_conditions:
+        learning.refuse_for(cohort.conditions, cohort.is_panel)
+    if learning.covariates is not None or learning.modifiers is not None:
+        from multimorbid.progression.design.fitting import fit_design
+
+        fit_design(cohort, learning, [])
+    if "evaluate" in chosen:
+        from multimorbid.evaluation.comparison import model_names
+        from multimorbid.evaluation.landmarks import parse_at
+        from multimorbid.network import from_json
+
+        judging = EvaluationSettings(**chosen["evaluate"])
+        parse_at(judging.at, cohort)
+        if judging.saved_model:
+            read_model(Path(judging.saved_model), "progression.json", from_json)
+        elif among_conditions:
+            model_names(cohort, judging, [])
+
+
+def try_on_source(source: Any, reading: SourceSettings, rules: CohortSettings, learning: ProgressionSettings) -> None:
+    """For `check`, which otherwise builds no cohort, and so does this only for settings that could be refused."""
+    if learning.checked() != ProgressionSettings().checked():
+        with tempfile.TemporaryDirectory(prefix="multimorbid-", dir=current().scratch) as folder:
+            cohort = Cohort.from_records(read(source, **reading.checked()), folder=Path(folder), **rules.checked())
+            refuse_misfits(cohort, {"progression": learning.checked()})
