@@ -53,3 +53,32 @@ def random_network(count, seed, remission=False, ageing=True):
         hazard_ratios=edges,
         slopes={"age": 0.04} if ageing else None,
     )
+
+
+WINDOWS = 0.25, 1.0, 3.0
+
+
+def with_scores(network, lasting, coefficients):
+    """With a score for each row of `lasting` weights, and then one that counts the conditions in each early window."""
+    early = np.zeros((coefficients.shape[1] - len(lasting), len(network.conditions), 2 + len(network.windows)))
+    for window, weights in enumerate(early):
+        weights[:, 2 + window] = 1
+    weights = np.concatenate([whenever_present(np.asarray(lasting, float), network.windows), early])
+    return replace(network, scores=Scores.of(coefficients, weights))
+
+
+def fading(remission=False):
+    """Three conditions whose effects fade, of which `c` is soon fatal, with scores of either sign."""
+    early = {("a", "b"): (12, 5, 2), ("b", "a"): (6, 1, 0.5), ("c", "death"): (300, 6, 2), ("b", "c"): (4, 3, 2)}
+    network = written_network(
+        {"a": 0.08, "b": 0.04, "c": 0.03},
+        remission={"a": 0.5} if remission else None,
+        death=0.01,
+        hazard_ratios={("a", "b"): 1.5, ("b", "a"): 1.2, ("c", "death"): 1.3, ("b", "c"): 2, ("b", "death"): 2},
+        slopes={"age": 0.05, "sex": 0.2},
+        modifiers={("a", "b"): {"age": -0.03, "sex": 0.3}},
+        windows=WINDOWS,
+        early_ratios=early,
+    )
+    coefficients = np.random.default_rng(0).uniform(-0.2, 0.9, (len(network.possible), 4))
+    return with_scores(network, [[0.5, 0.8, 0.3], [-0.9, 0.6, 0.2]], coefficients)

@@ -16,7 +16,7 @@ from multimorbid.evaluation.forecasts import network_risks
 from multimorbid.evaluation.landmarks import find_landmarks, parse_at
 from multimorbid.evaluation.results import Evaluation, gather
 from multimorbid.evaluation.scores import Judge, Judged
-from multimorbid.inference.question import horizons
+from multimorbid.inference import horizons
 from multimorbid.network import Network
 from multimorbid.progression import ClassicCTBN, FunctionalCTBN
 from multimorbid.progression.functional import learn_network

@@ -3,7 +3,7 @@
 import numpy as np
 
 from multimorbid.evaluation.landmarks import Landmarks
-from multimorbid.inference.batch import Batch
+from multimorbid.inference import People, risks_of
 from multimorbid.network import Network
 
 # Trajectories a landmark × conditions. Fewer conditions make trajectories cheaper, and each one's path matters more.
@@ -20,6 +20,7 @@ def network_risks(network: Network, landmarks: Landmarks, seed: int) -> np.ndarr
     states = np.zeros((len(landmarks), len(network.conditions)), bool)
     states[:, places] = landmarks.have == 1
     size = max(_FEWEST_TRAJECTORIES, _TRAJECTORY_BUDGET // len(network.conditions))
-    batch = Batch(network, profiles, states, landmarks.times, seed)
-    risks = batch.risks("present", size * _MORE_FOR_A_PANEL) if landmarks.is_panel else batch.risks("ever", size)
-    return risks[:, [*places, -1]]
+    size *= _MORE_FOR_A_PANEL if landmarks.is_panel else 1
+    starts = People.having(profiles, states)
+    risks = risks_of(network, starts, landmarks.times, "present" if landmarks.is_panel else "ever", size, seed)
+    return risks.transpose(1, 2, 0).take([*places, -1], axis=1)

@@ -1,19 +1,15 @@
 """People's covariates along a grid of time, as they age."""
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from multimorbid.inference.frames import frame_of
-from multimorbid.network import FASTEST_RATE, Network
+from multimorbid.inference.people import People, Profiles
+from multimorbid.network import Network, rates_from
 from multimorbid.network.design import CLOCKS
 
-Profiles = Mapping[str, np.ndarray]
-"""A value of each variable for each person."""
-
-EXACT_CONDITIONS = 16
 MIDDLE = np.array([0.5])
+_NO_BREAKS = np.zeros(0)
 
 
 class Course(NamedTuple):
@@ -34,33 +30,53 @@ class Course(NamedTuple):
         """The years to each mark."""
         return np.append(0, self.widths.cumsum())[self.marks]
 
+    @property
+    def middles(self) -> np.ndarray:
+        """The years to the middle of each step."""
+        return self.widths.cumsum() - self.widths / 2
+
 
 def course_of(
-    network: Network, profiles: Profiles, people: int, times: np.ndarray, longest: float, points: np.ndarray = MIDDLE
+    network: Network,
+    profiles: Profiles,
+    people: int,
+    times: np.ndarray,
+    longest: float,
+    points: np.ndarray = MIDDLE,
+    breaks: np.ndarray = _NO_BREAKS,
 ) -> Course:
-    """Steps of at most `longest` years that end on each of the rising `times`, read at `points` (0 to 1) of each."""
-    edges = np.union1d(np.arange(0.0, times[-1], longest) if np.isfinite(longest) else 0.0, times)
+    """Steps of at most `longest` years that end on each of the rising `times`, read at `points` (0 to 1) of each.
+
+    No step lies across any of the `breaks`.
+    """
+    regular = np.arange(0.0, times[-1], longest) if np.isfinite(longest) else _NO_BREAKS
+    edges = np.unique(np.concatenate([[0.0], regular, times, breaks[breaks < times[-1]]]))
     widths = edges[1:] - edges[:-1]
-    years_on = (edges[:-1, None] + widths[:, None] * points).ravel()
-    shape = (people, len(widths), len(points))
-    if network.design.factors:
-        columns = {name: np.repeat(values, len(years_on)) for name, values in profiles.items()}
-        if "age" in columns:
-            columns.setdefault("entry_age", columns["age"])
-        columns |= {clock: (profiles[clock][:, None] + years_on).ravel() for clock in CLOCKS if clock in profiles}
-        baseline, modifiers = network.design.columns(columns)
-    else:
-        baseline = modifiers = np.ones((people * len(years_on), 1))
-    possible = network.possible[None].repeat(people, axis=0)
-    possible[:, : len(network.conditions)] &= allowed_for(network, profiles, people)
-    return Course(
-        widths,
-        np.searchsorted(edges, times),
-        baseline.reshape(*shape, baseline.shape[1]),
-        modifiers.reshape(*shape, modifiers.shape[1]),
-        possible,
-        np.arange(people),
+    years_on = np.broadcast_to(edges[:-1, None] + widths[:, None] * points, (people, len(widths), len(points)))
+    baseline, modifiers = columns_at(network, profiles, years_on)
+    possible = possible_for(network, profiles, people)
+    return Course(widths, np.searchsorted(edges, times), baseline, modifiers, possible, np.arange(people))
+
+
+def batch_course(network: Network, people: People, years: np.ndarray) -> Course:
+    """Yearly steps, and shorter ones at first where much may happen in a diagnosis's first window."""
+    breaks = np.array(network.windows[:1] if network.design.varies_in_time and network.timed.any() else ())
+    return course_of(network, people.profiles, len(people), years, longest_step(network, 1.0), breaks=breaks)
+
+
+def columns_at(network: Network, profiles: Profiles, years_on: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The baseline and modifier columns, each people × … × columns, at people × … years from now."""
+    if not network.design.factors:
+        return (np.ones((*years_on.shape, 1)),) * 2
+    each, used = years_on.size // len(years_on), network.design.variables
+    columns = {name: np.repeat(values, each) for name, values in profiles.items() if name in used or name == "age"}
+    if "age" in columns:
+        columns.setdefault("entry_age", columns["age"])
+    columns |= {clock: columns[clock] + years_on.ravel() for clock in CLOCKS if clock in columns}
+    baseline, modifiers = (
+        values.reshape(*years_on.shape, values.shape[1]) for values in network.design.columns(columns)
     )
+    return baseline, modifiers
 
 
 def longest_step(network: Network, years: float) -> float:
@@ -68,17 +84,31 @@ def longest_step(network: Network, years: float) -> float:
     return years if network.design.varies_in_time else np.inf
 
 
+def window_ends(network: Network, years_since: np.ndarray) -> np.ndarray:
+    """The years from now at which the conditions of one person pass from one window to the next."""
+    ends = np.subtract.outer(network.windows, years_since[network.timed])
+    return ends[ends > 0]
+
+
 def allowed_for(network: Network, profiles: Profiles, people: int) -> np.ndarray:
     """People × conditions: who can have each."""
     if "sex" in profiles and any(network.sex):
-        return network.allowed(frame_of({"sex": profiles["sex"]}))
+        return network.allowed(profiles)
     return np.ones((people, len(network.conditions)), bool)
 
 
-def rates_while(network: Network, course: Course, state: np.ndarray) -> np.ndarray:
-    """Steps × transitions: the first person's rates if they stayed in `state`, at risk of each or not."""
-    log_rates = network.log_rates(course.baseline[0, :, 0], course.modifiers[0, :, 0], state[None])
-    return np.minimum(np.exp(log_rates), FASTEST_RATE) * course.possible[0]
+def possible_for(network: Network, profiles: Profiles, people: int) -> np.ndarray:
+    possible = network.possible[None].repeat(people, axis=0)
+    possible[:, network.numbering.onsets] &= allowed_for(network, profiles, people)
+    return possible
+
+
+def rates_while(network: Network, course: Course, person: People) -> np.ndarray:
+    """Steps × transitions: one person's rates if nothing began or ended, at risk of each or not."""
+    stages = person.stages(network, course.middles[:, None])
+    return (
+        rates_from(network.log_rates(course.baseline[0, :, 0], course.modifiers[0, :, 0], stages)) * course.possible[0]
+    )
 
 
 def mean_decay(hazard: np.ndarray) -> np.ndarray:
@@ -93,4 +123,4 @@ class Marginals(NamedTuple):
     present: np.ndarray
     ever: np.ndarray
     error: np.ndarray
-    """The larger Monte Carlo standard error of the two."""
+    """The larger standard error of the two, from sampling or from approximate equations."""

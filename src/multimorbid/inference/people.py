@@ -1,100 +1,68 @@
-"""A table with a row for each person, checked and turned into arrays."""
+"""People at the moment from which their risks are worked out."""
 
-from collections.abc import Callable, Iterable
-from difflib import get_close_matches
-from functools import partial
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from multimorbid.errors import InputError
-from multimorbid.inference.course import allowed_for
-from multimorbid.inference.question import completed, level_of, number_of, places_of, spellings_of, variables_of
-from multimorbid.network import Network
-from multimorbid.network.factors import as_level
-from multimorbid.progress import log
+from multimorbid.cohort import Cohort, Shard, counting
+from multimorbid.network import Network, profiles_of
+from multimorbid.network.windows import stages_of
 
-LISTS = ("have", "conditions")
-ANSWERS = dict.fromkeys(["1", "1.0", "true", "t", "yes", "y"], True)
-ANSWERS |= dict.fromkeys(["0", "0.0", "false", "f", "no", "n"], False)
+Profiles = Mapping[str, np.ndarray]
+"""A value of each variable for each person."""
 
 
-class People(NamedTuple):
-    person: pd.Series
-    profiles: dict[str, np.ndarray]
-    states: np.ndarray | None
-    """People × conditions, or `None` if the table says nothing of conditions."""
+@dataclass(frozen=True)
+class People:
+    profiles: Profiles
+    years_since: np.ndarray
+    """People × conditions: years since each began. Infinite if it is long-standing, and NaN if it is absent."""
+
+    @classmethod
+    def having(cls, profiles: Profiles, states: np.ndarray, years_since: np.ndarray | float = np.inf) -> Self:
+        """From people × conditions that say who has what."""
+        return cls(profiles, np.where(states, years_since, np.nan))
+
+    @classmethod
+    def joined(cls, groups: Sequence[Self]) -> Self:
+        profiles = {name: np.concatenate([group.profiles[name] for group in groups]) for name in groups[0].profiles}
+        return cls(profiles, np.concatenate([group.years_since for group in groups]))
+
+    def __len__(self) -> int:
+        return len(self.years_since)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> Self:
+        return type(self)({name: values[rows] for name, values in self.profiles.items()}, self.years_since[rows])
+
+    @property
+    def states(self) -> np.ndarray:
+        return ~np.isnan(self.years_since)
+
+    def stages(self, network: Network, years_on: float | np.ndarray = 0.0) -> np.ndarray:
+        """If nothing begins or ends. A condition counts as long-standing where its windows change no rate."""
+        return stages_of(self.states, np.where(network.timed, self.years_since + years_on, np.inf), network.windows)
 
 
-def people_in(network: Network, table: Any, ignore: Iterable[str] = ()) -> People:
-    """`table` is a pandas, Polars or Arrow table. Without a `person` column, its index identifies the rows."""
-    table = table if isinstance(table, pd.DataFrame) else table.to_pandas()
-    if table.empty:
-        raise InputError("The table of people has no rows.")
-    variables, conditions = variables_of(network), spellings_of(network)
-    spelt = {variable.casefold(): variable for variable in variables}
-    person, ignored = pd.Series(table.index), set(map(str.casefold, [ignore] if isinstance(ignore, str) else ignore))
-    profiles, states, unused, listed = {}, np.zeros((len(table), len(network.conditions)), bool), [], False
-    for name, column in table.items():
-        key = str(name).strip().casefold()
-        if key == "person":
-            person = column.reset_index(drop=True)
-        elif variable := spelt.get(key):
-            if levels := variables[variable]:
-                profiles[variable] = _read(column, partial(level_of, variable=variable, levels=levels), None, object)
-            else:
-                profiles[variable] = _read(column, partial(number_of, variable=variable), np.nan, float)
-        elif key in conditions:
-            place = network.conditions.index(str(name)) if name in network.conditions else conditions[key]
-            states[:, place] |= _read(column, _flag, False, bool)
-            listed = True
-        elif key in LISTS:
-            states |= _listed(network, column, ignored)
-            listed = True
-        else:
-            close = get_close_matches(key, [*conditions, *spelt], n=1, cutoff=0.8)
-            unused.append(f"{name}" + (f" (is it {close[0]}?)" if close else ""))
-    if unused:
-        log.warning(f"The model does not use these columns: {', '.join(unused)}.")
-    _refuse_other_sex(network, profiles, states)
-    return People(person, completed(network, profiles, len(table)), states if listed else None)
+def people_at(shard: Shard, rows: np.ndarray, ages: np.ndarray, cohort: Cohort, conditions: Sequence[str]) -> People:
+    """What the records had shown of the people in `rows` by those `ages`, that day included. A row may be repeated.
 
+    `conditions` are a model's: one that the cohort lacks is absent. A condition that began outside observed time is
+    long-standing, as in the fit, since its date is often only that of registration.
+    """
+    known = profiles_of(shard).iloc[rows]
+    profiles = {name: known[name].to_numpy() for name in known}
+    profiles |= {"age": ages, "year": shard.birth[rows] + ages, "entry_age": np.fmin(profiles["entry_age"], ages)}
 
-def _read(column: pd.Series, parse: Callable[[Any], Any], missing: Any, kind: type) -> np.ndarray:
-    if kind is float and pd.api.types.is_numeric_dtype(column) and not np.isinf(column).any():
-        return column.to_numpy(float, na_value=np.nan)
-    codes, values = pd.factorize(column)
-    parsed = []
-    for code, value in enumerate(values):
-        try:
-            parsed.append(parse(value) if str(value).strip() else missing)
-        except InputError as error:
-            raise InputError(f"Column {column.name}, row {np.argmax(codes == code) + 1}: {error}") from None
-    return np.array([*parsed, missing], kind)[codes]
-
-
-def _flag(value: Any) -> bool:
-    text = as_level(value).strip().casefold()
-    if text not in ANSWERS:
-        raise InputError(f"a condition is 1 or 0 (or yes or no), not {value!r}.")
-    return ANSWERS[text]
-
-
-def _listed(network: Network, column: pd.Series, ignore: set[str]) -> np.ndarray:
-    def state(names: Any) -> np.ndarray:
-        flags = np.zeros(len(network.conditions), bool)
-        flags[places_of(network, names if isinstance(names, tuple) else as_level(names), ignore)] = True
-        return flags
-
-    hashable = column.map(lambda names: tuple(names) if pd.api.types.is_list_like(names) else names)
-    return _read(hashable, state, state(()), bool)
-
-
-def _refuse_other_sex(network: Network, profiles: dict[str, np.ndarray], states: np.ndarray) -> None:
-    barred = states & ~allowed_for(network, profiles, len(states))
-    if barred.any():
-        row, place = np.argwhere(barred)[0]
-        raise InputError(
-            f"Row {row + 1}: only people of sex {network.sex[place]} can have {network.conditions[place]}."
-        )
+    episodes = shard.episodes
+    counts = np.diff(episodes.offsets)[rows]
+    row = np.repeat(np.arange(len(rows)), counts)
+    episode = np.repeat(episodes.offsets[rows], counts) + counting(counts)
+    place = pd.Index(conditions).get_indexer(cohort.conditions["condition"])[episodes.condition[episode]]
+    since = ages[row] - episodes.onset[episode]
+    held = (place >= 0) & (since >= 0) & (ages[row] < episodes.end[episode])
+    years_since = np.full((len(rows), len(conditions)), np.nan, np.float32)
+    years_since[row[held], place[held]] = np.where(episodes.prevalent[episode], np.inf, since)[held]
+    return People(profiles, years_since)

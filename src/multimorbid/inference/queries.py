@@ -8,14 +8,18 @@ import numpy as np
 import pandas as pd
 
 from multimorbid.errors import InputError
-from multimorbid.inference.cohorts import first_states, simulate_cohort, typical_people
-from multimorbid.inference.course import course_of, rates_while
+from multimorbid.inference.course import columns_at, possible_for, window_ends
+from multimorbid.inference.inputs.names import Held, Names
+from multimorbid.inference.inputs.profiles import extrapolated
+from multimorbid.inference.inputs.question import Observations, Question, ask, horizons, observed_at
+from multimorbid.inference.inputs.table import TableReader, as_frame
 from multimorbid.inference.intervals import coefficient_draws, difference_interval, log_odds, reach_of, share_interval
-from multimorbid.inference.people import people_in
-from multimorbid.inference.question import Names, Observations, Question, ask, extrapolated, horizons, observed_at
+from multimorbid.inference.people import People
+from multimorbid.inference.sampling.cohorts import first_states, simulate_cohort, typical_people
 from multimorbid.inference.solver import Method, Solver
 from multimorbid.inference.tables import outcomes_of, people_table, rows_of
-from multimorbid.network import Network
+from multimorbid.network import Network, rates_from
+from multimorbid.progress import log
 
 Profile = Mapping[str, Any] | None
 Years = float | Sequence[float]
@@ -25,12 +29,13 @@ DRAWS = 100
 class Queries:
     """Risks and trajectories from `network_`. The arguments that the questions share:
 
-    have: conditions that the person has now, by name or label. They have none of the others.
+    have: conditions that the person has now, by name or label. They have none of the others. `b@0.5` began half a
+        year ago, as does `{"b": 0.5}`, and one with no time is long-standing.
     profile: age and covariates, such as `{"age": 55, "sex": "F"}`. One that is left out takes its typical value.
     unknown: conditions that the person may or may not have now.
     given: what is known of later, by years from now, such as `{2: {"stroke": True}, 5: {"death": False}}`.
     draws: draws of the fitted coefficients behind each 95% interval. With 0 there are no intervals.
-    method: "exact", "sampling", or "auto" for exact up to 16 conditions.
+    method: "exact", "sampling", or "auto" for exact up to 16 conditions, where no effect of a later onset fades.
     seed: of the draws and the trajectories.
 
     In each answer `error` is the Monte Carlo standard error, which is 0 where inference is exact.
@@ -41,7 +46,7 @@ class Queries:
 
     def risk(
         self,
-        have: Names = (),
+        have: Held = (),
         profile: Profile = None,
         years: Years = (1, 2, 5),
         *,
@@ -66,7 +71,7 @@ class Queries:
 
     def trajectories(
         self,
-        have: Names = (),
+        have: Held = (),
         profile: Profile = None,
         months: int = 24,
         by: Mapping[str, Sequence[Any]] | None = None,
@@ -84,7 +89,7 @@ class Queries:
     def probability(
         self,
         event: Observations,
-        have: Names = (),
+        have: Held = (),
         profile: Profile = None,
         *,
         unknown: Names = (),
@@ -105,7 +110,7 @@ class Queries:
 
     def expected_years(
         self,
-        have: Names = (),
+        have: Held = (),
         profile: Profile = None,
         years: Years = 10,
         *,
@@ -118,8 +123,9 @@ class Queries:
         """The years spent alive with each condition, out of the next `years`. For death, the years lost."""
         network, ends = self.network_, horizons(years)
         question = ask(network, have, profile, unknown, given, seed)
-        # Gauss–Legendre quadrature on each piece. Pieces end at the evidence, where a curve has a corner.
-        edges = np.unique([*np.arange(0, ends[-1]), *ends, *(time for time in question.later if time < ends[-1])])
+        # Gauss–Legendre quadrature on each piece, between the corners of a curve.
+        corners = [*question.later, *window_ends(network, question.years_since)]
+        edges = np.unique([*np.arange(0, ends[-1]), *ends, *(time for time in corners if time < ends[-1])])
         points, weights = np.polynomial.legendre.leggauss(4)
         halves = np.diff(edges)[:, None] / 2
         times = np.append((edges[:-1, None] + halves * (points + 1)).ravel(), ends[-1])
@@ -136,7 +142,7 @@ class Queries:
 
     def next_conditions(
         self,
-        have: Names = (),
+        have: Held = (),
         profile: Profile = None,
         years: float = 5,
         *,
@@ -155,7 +161,7 @@ class Queries:
 
     def contributions(
         self,
-        have: Names = (),
+        have: Held = (),
         profile: Profile = None,
         years: Years = 5,
         *,
@@ -171,9 +177,10 @@ class Queries:
             raise InputError("Contributions are those of the conditions that a person has. Give at least one.")
         states = [question.states & (np.arange(len(network.conditions)) != place) for place in (-1, *held)]
 
+        networks = coefficient_draws(network, draws, seed)
         fine, rough = (
-            [Solver(network, question._replace(states=state), times, method, rough) for state in states]
-            for rough in (False, True)
+            [Solver(each, question._replace(states=state), times, method, rough) for state in states]
+            for each, rough in ((network, False), ((network, *networks)[-1], True))
         )
 
         def differences(each: Network) -> np.ndarray:
@@ -182,7 +189,6 @@ class Queries:
 
         _, ever, error = np.swapaxes([solver.marginals(network) for solver in fine], 0, 1)
         difference, error = ever[0] - ever[1:], np.hypot(error[0], error[1:])
-        networks = coefficient_draws(network, draws, seed)
         reach = reach_of(map(differences, (network, *networks))) if networks else 0.0 if draws else np.nan
         low, high = difference_interval(difference, error, reach)
         columns = {"risk": np.broadcast_to(ever[0], low.shape), "risk_without": ever[1:], "difference": difference}
@@ -191,17 +197,19 @@ class Queries:
         table = table[~table["condition"].isin(table["held"]) & (table["risk"] > 0)]
         return table.sort_values(["years", "difference"], ascending=[True, False], ignore_index=True)
 
-    def intensities(self, have: Names = (), profile: Profile = None, years: Years = (0, 1, 2, 3)) -> pd.DataFrame:
+    def intensities(self, have: Held = (), profile: Profile = None, years: Years = (0, 1, 2, 3)) -> pd.DataFrame:
         """The yearly rate of each transition open to the person, as they age with the conditions that they have now."""
         network, times = self.network_, horizons(years)
         question = ask(network, have, profile)
-        course = course_of(network, question.profile, 1, np.append(times, times[-1] + 1), np.inf, np.zeros(1))
-        state = question.states[0]
-        open_ = np.flatnonzero(np.concatenate([~state, state, [True]]) & course.possible[0])
+        baseline, modifiers = columns_at(network, question.profile, times[None])
+        rates = rates_from(
+            network.log_rates(baseline[0], modifiers[0], question.likeliest.stages(network, times[:, None]))
+        )
+        open_ = np.flatnonzero(network.numbering.at_risk(question.states) & possible_for(network, question.profile, 1))
         table = network.transitions.iloc[open_.repeat(len(times))].rename(columns={"child": "condition"})
         return table.reset_index(drop=True).assign(
             years=np.tile(times, len(open_)),
-            rate=rates_while(network, course, state)[course.marks[:-1]][:, open_].T.ravel(),
+            rate=rates[:, open_].T.ravel(),
             extrapolated=np.tile(extrapolated(network, question.profile, 1, times)[0], len(open_)),
         )
 
@@ -223,8 +231,10 @@ class Queries:
         `ignore` lists names to pass over in `have`, such as those of conditions too rare for the model.
         """
         network = self.network_
-        found, outcomes = people_in(network, people, ignore), outcomes_of(network, only)
-        return people_table(network, found, horizons(years), outcomes, draws, samples, seed)
+        reader, outcomes = TableReader(network, table := as_frame(people), ignore), outcomes_of(network, only)
+        if not reader.lists_conditions:
+            log.warning("No column names a condition or is called `have`, so nobody is taken to have any.")
+        return people_table(network, *reader.read(table), horizons(years), outcomes, draws, samples, seed)
 
     def simulate(self, people: Any, years: float = 10, seed: int = 0) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The events and people of a cohort that follows the model for `years`, in the plain table format.
@@ -235,14 +245,16 @@ class Queries:
         if isinstance(people, int | np.integer):
             if people < 1:
                 raise InputError("Simulate at least one person.")
-            person, states = pd.Series(np.arange(1, people + 1)), None
+            person, lists_conditions = pd.Series(np.arange(1, people + 1)), False
             profiles = typical_people(network, int(people), span, rng)
         else:
-            person, profiles, states = people_in(network, people)
+            reader = TableReader(network, table := as_frame(people))
+            (person, starts), lists_conditions = reader.read(table), reader.lists_conditions
+            profiles = dict(starts.profiles)
         extrapolated(network, profiles, len(person), np.array([span]))
-        if states is None:
-            states = first_states(network, profiles, len(person), rng)
-        return simulate_cohort(network, person, profiles, states, span, rng)
+        if not lists_conditions:
+            starts = People.having(profiles, first_states(network, profiles, len(person), rng))
+        return simulate_cohort(network, person, starts, span, rng)
 
 
 class Predictor(Queries):
@@ -268,7 +280,7 @@ def _estimate(
     networks = coefficient_draws(network, draws, question.seed)
     if not networks and not error.any():
         return estimate, estimate, estimate, error
-    rough = Solver(network, question, times, method, rough=True) if networks else solver
+    rough = Solver(networks[0], question, times, method, rough=True) if networks else solver
     shares = (log_odds(answer(rough, each)[0], rough.resolution) for each in (network, *networks))
     low, high = share_interval(estimate, error, reach_of(shares) if networks else 0.0)
     return estimate, low, high, error

@@ -1,4 +1,4 @@
-"""One person's questions, answered exactly where the network is small enough and else by sampling."""
+"""One person's questions, answered exactly where the network is small and Markov, and else by sampling."""
 
 from typing import Literal
 
@@ -6,26 +6,20 @@ import numpy as np
 
 from multimorbid import limits
 from multimorbid.errors import InputError
-from multimorbid.inference.course import (
-    EXACT_CONDITIONS,
-    Marginals,
-    course_of,
-    longest_step,
-    mean_decay,
-    rates_while,
-)
-from multimorbid.inference.exact import JointProcess, exact_course
-from multimorbid.inference.question import Question
-from multimorbid.inference.sampled import Trajectories, sampled_marginals
-from multimorbid.inference.sampler import stratified_thresholds, wiring_of
+from multimorbid.inference.course import Marginals, course_of, longest_step, mean_decay, rates_while, window_ends
+from multimorbid.inference.exact.joint import CHEAPLY_EXACT, EXACT_CONDITIONS, JointProcess, exact_course, is_markov_for
+from multimorbid.inference.inputs.question import Question
+from multimorbid.inference.sampling.hazards import sampled_marginals
+from multimorbid.inference.sampling.paths import Trajectories
+from multimorbid.inference.sampling.sampler import stratified_thresholds
+from multimorbid.inference.wiring import wiring_of
 from multimorbid.network import Network
 
 Method = Literal["auto", "exact", "sampling"]
 
-# Up to this many conditions an exact answer costs less than a sampled one, so it serves files and intervals too.
-CHEAPLY_EXACT = 8
 _TARGET_ERROR = 0.004
 _GROUPS, _GROUP_SIZE = 32, 128
+_SMALL_NETWORKS_SHARE = 4  # Among few conditions trajectories are cheap, and each one's path matters more.
 _ROUGH_SIZE = 32
 _PATHS, _ROUGH_PATHS, _PATH_CELLS = 40_000, 2_000, 20_000_000
 _FINE_STEP = 0.25
@@ -34,30 +28,34 @@ _FINE_STEP = 0.25
 class Solver:
     """One question about one person, ready to be put to the fitted network and to draws of its coefficients.
 
-    A `rough` solver is for those draws: it uses few trajectories, and the same random numbers for each draw.
+    A `rough` solver is for those draws: it uses few trajectories, and the same random numbers for each draw. It is
+    made from a draw, in which a term may act that the fit set to zero.
     """
 
     def __init__(
         self, network: Network, question: Question, years: np.ndarray, method: Method, rough: bool = False
     ) -> None:
-        count = len(network.conditions)
+        count, is_markov = len(network.conditions), is_markov_for(network, question.states)
         if method not in ("auto", "exact", "sampling"):
             raise InputError(f"The method is auto, exact or sampling, not {method!r}.")
         if method == "exact":
             limits.refuse_above(EXACT_CONDITIONS, count, "conditions for exact inference", "Use sampling.")
+            if not (is_markov or rough):
+                raise InputError("Exact inference cannot follow effects that fade after a later onset. Use sampling.")
         self.question, self._rough = question, rough
         self._times, self._evidence = question.timeline(years)
         self._wanted = np.searchsorted(self._times, years)
         self._whole_paths = len(question.states) > 1 or bool(self._evidence)
         self._size = _ROUGH_PATHS if rough else min(_PATHS, _PATH_CELLS // count)
-        self.exact = method != "sampling" and count <= (CHEAPLY_EXACT if rough else EXACT_CONDITIONS)
+        self.exact = method != "sampling" and is_markov and count <= (CHEAPLY_EXACT if rough else EXACT_CONDITIONS)
         self.resolution = 1e-12
         """Smaller chances than this are not told apart."""
         if self.exact:
-            self._course = exact_course(network, question.profile, 1, self._times)
+            self._course = exact_course(network, question.likeliest, self._times)
         else:
             step = _FINE_STEP if self._evidence else longest_step(network, 1.0 if rough else _FINE_STEP)
-            self._course = course_of(network, question.profile, 1, self._times, step)
+            breaks = window_ends(network, question.years_since)
+            self._course = course_of(network, question.profile, 1, self._times, step, breaks=breaks)
 
     def marginals(self, network: Network) -> Marginals:
         """Each is years × outcomes."""
@@ -69,9 +67,12 @@ class Solver:
         elif self._rough:
             found = self._by_hazards(network, 1, _ROUGH_SIZE)
         else:
-            found = self._by_hazards(network, _GROUPS, _GROUP_SIZE)
+            size = _GROUP_SIZE * (
+                _SMALL_NETWORKS_SHARE if network.timed.any() and len(network.conditions) <= EXACT_CONDITIONS else 1
+            )
+            found = self._by_hazards(network, _GROUPS, size)
             if (excess := found.error.max() / _TARGET_ERROR) > 1:
-                found = self._by_hazards(network, _GROUPS, int(_GROUP_SIZE * excess**2 * 1.2))
+                found = self._by_hazards(network, _GROUPS, int(size * excess**2 * 1.2))
         self._refuse_impossible(found.ever)
         return Marginals(*(values[0, self._wanted].astype(float) for values in found))
 
@@ -94,20 +95,23 @@ class Solver:
 
     def first_new(self, network: Network) -> tuple[np.ndarray, np.ndarray]:
         """For each outcome, the chance that it is the first new one, and its error. Needs the method `sampling`."""
-        count, state = len(network.conditions), self.question.states[0]
-        if self._whole_paths or (state & network.possible[count:-1]).any():
+        numbering, state = network.numbering, self.question.states[0]
+        if self._whole_paths or (state & network.possible[numbering.remissions]).any():
             trajectories = self._trajectories(network)
             chance, error = trajectories.mean(trajectories.first_new(self._wanted[-1]))
             self._refuse_impossible(chance)
             return chance, error
         # Until something new comes the state stays as it is, so these are plain competing risks.
-        rates = rates_while(network, self._course, state)
-        hazards = np.column_stack([rates[:, :count] * ~state, rates[:, -1]]) * self._course.widths[:, None]
+        rates = rates_while(network, self._course, self.question.likeliest)
+        hazards = (
+            np.column_stack([rates[:, numbering.onsets] * ~state, rates[:, numbering.death]])
+            * self._course.widths[:, None]
+        )
         total = hazards.sum(axis=1)
-        return (np.exp(total - total.cumsum()) * mean_decay(total)) @ hazards, np.zeros(count + 1)
+        return (np.exp(total - total.cumsum()) * mean_decay(total)) @ hazards, np.zeros(hazards.shape[1])
 
     def _process(self, network: Network) -> tuple[JointProcess, np.ndarray]:
-        process = JointProcess(network, self._course)
+        process = JointProcess(network, self._course, self.question.years_since)
         return process, process.vectors(self.question.states[None], self.question.weights)
 
     def _trajectories(self, network: Network) -> Trajectories:
@@ -121,8 +125,8 @@ class Solver:
             network,
             wiring,
             self._course,
-            self.question.states,
-            thresholds,
+            self.question.likeliest,
+            [thresholds],
             np.arange(groups)[None],
             is_draw=self._rough,
         )

@@ -7,10 +7,11 @@ import pandas as pd
 
 from multimorbid import limits
 from multimorbid.errors import InputError
-from multimorbid.inference.batch import Batch
-from multimorbid.inference.frames import frame_of, repeated
+from multimorbid.inference.batch import estimates_of
+from multimorbid.inference.inputs.names import Names, places_of
+from multimorbid.inference.inputs.profiles import extrapolated, supported_ranges
+from multimorbid.inference.inputs.question import Question
 from multimorbid.inference.people import People
-from multimorbid.inference.question import Names, Question, extrapolated, places_of, supported_ranges
 from multimorbid.network import DEATH, Network
 from multimorbid.outputs import first_few
 from multimorbid.progress import log
@@ -42,36 +43,41 @@ def rows_of(
     beyond = extrapolated(network, question.profile, 1, question.timeline(years)[0] if question.later else years)[0]
     if question.later:
         beyond = np.full(len(years), beyond.any())
-    table = {"condition": repeated((*network.conditions, DEATH)[:count], len(years), repeats)}
+    table = {"condition": np.tile(np.repeat((*network.conditions, DEATH)[:count], len(years)), repeats)}
     if held:
-        table["held"] = repeated(tuple(held), count * len(years))
+        table["held"] = np.repeat(held, count * len(years))
     table["years"] = np.tile(years, count * repeats)
     table |= {name: values[..., :count].swapaxes(-1, -2).flatten() for name, values in columns.items()}
     table["extrapolated"] = np.tile(beyond, count * repeats)
     if not (silent := _without_a_rate(network, range(count))):
-        return frame_of(table)
+        return pd.DataFrame(table, copy=False)
     known = np.append(question.states.all(axis=0), False)[:count] | ~np.isin(range(count), silent)
-    return frame_of(table)[np.tile(known.repeat(len(years)), repeats)].reset_index(drop=True)
+    return pd.DataFrame(table, copy=False)[np.tile(known.repeat(len(years)), repeats)].reset_index(drop=True)
 
 
 def people_table(
-    network: Network, people: People, years: np.ndarray, outcomes: list[int], draws: int, samples: int, seed: int
+    network: Network,
+    person: pd.Series,
+    people: People,
+    years: np.ndarray,
+    outcomes: list[int],
+    draws: int,
+    samples: int,
+    seed: int,
 ) -> pd.DataFrame:
     """A row for each person, outcome and year. Those whom the data do not support keep their rows, with no risks."""
-    count, each = len(people.person), len(outcomes) * len(years)
+    count, each = len(people), len(outcomes) * len(years)
     advice = "Ask for fewer years, name some conditions with --only, or split the file."
     limits.refuse_above(_MOST_ROWS, count * each, "rows to predict", advice)
     if samples < 1:
         raise InputError("Give at least one sample a person.")
-    if people.states is None:
-        log.warning("No column names a condition or is called `have`, so nobody is taken to have any.")
-    states = np.zeros((count, len(network.conditions)), bool) if people.states is None else people.states
+    states = people.states
     unsupported = _unsupported(network, people)
-    columns = Batch(network, people.profiles, states, years, seed).estimates(samples, draws, outcomes)
+    columns = estimates_of(network, people, years, outcomes, draws, samples, seed)
     for values in columns.values():
         values[unsupported] = np.nan
     beyond = extrapolated(network, people.profiles, count, years) | unsupported[:, None]
-    codes, identifiers = pd.factorize(people.person)
+    codes, identifiers = pd.factorize(person)
     names = [(*network.conditions, DEATH)[outcome] for outcome in outcomes]
     table = {
         "person": pd.Categorical.from_codes(codes.astype(np.int32).repeat(each), identifiers),
@@ -103,7 +109,7 @@ def _without_a_rate(network: Network, outcomes: Sequence[int]) -> list[int]:
 def _unsupported(network: Network, people: People) -> np.ndarray:
     """Who has no age, or one outside the data, where the model needs it."""
     if "age" not in network.design.variables:
-        return np.zeros(len(people.person), bool)
+        return np.zeros(len(people), bool)
     age, (low, high) = people.profiles["age"], supported_ranges(network)["age"]
     outside = ~((low <= age) & (age <= high))
     if outside.any():

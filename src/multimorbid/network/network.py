@@ -1,5 +1,6 @@
 """The rates of onset, remission and death, given a person's covariates and conditions."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
@@ -12,7 +13,7 @@ from multimorbid.network.design import Design
 from multimorbid.network.initial import InitialState
 from multimorbid.network.terms import Baseline, Interactions, Parents, Scores, Situations, Term
 from multimorbid.network.transitions import Transitions
-from multimorbid.network.windows import stages_of
+from multimorbid.network.windows import LONG_STANDING, stages_of
 
 TERMS: dict[str, type[Term]] = {
     "baseline": Baseline,
@@ -60,6 +61,19 @@ class Network:
     def numbering(self) -> Transitions:
         return Transitions(len(self.conditions))
 
+    @property
+    def remits(self) -> bool:
+        """Whether any condition can end."""
+        return bool(self.possible[self.numbering.remissions].any())
+
+    @cached_property
+    def timed(self) -> np.ndarray:
+        """For each condition, whether any rate depends on the time since it began."""
+        weights = self.scores.weights[self.scores.coefficients.any(axis=0), :, LONG_STANDING:]
+        timed = (weights != weights[..., :1]).any(axis=(0, 2))
+        timed[self.parents.parent[self.parents.excess.any(axis=1)]] = True
+        return timed
+
     @cached_property
     def transitions(self) -> pd.DataFrame:
         return self.numbering.table(self.conditions)
@@ -92,15 +106,28 @@ class Network:
         at_risk = self.numbering.at_risk(states, self.allowed(profiles)) & self.possible
         return rates_from(self.log_rates(*self.design.columns(profiles, years_on), stages)) * at_risk
 
-    def log_rates(self, baseline: np.ndarray, modifiers: np.ndarray, stages: np.ndarray) -> np.ndarray:
+    def log_rates(
+        self, baseline: np.ndarray, modifiers: np.ndarray, stages: np.ndarray, terms: Iterable[str] = TERMS
+    ) -> np.ndarray:
         """Rows × transitions, at risk or not, from rows of the design's columns and of `stages` (or one for all)."""
         situations = Situations(baseline, modifiers, np.asarray(stages, np.int8))
         log_rates = np.zeros((len(baseline), len(self.possible)))
-        for term in self.terms.values():
+        for term in map(self.terms.__getitem__, terms):
             if term.coefficients.size:
                 owners, firsts = np.unique(term.transition, return_index=True)
                 log_rates[:, owners] += np.add.reduceat(term.log_ratios(situations), firsts, axis=1)
         return log_rates
+
+    def with_onset_scaled(self, condition: str, factor: float) -> Self:
+        """The network in which everyone's rate of onset of `condition` is multiplied by `factor`, which may be 0."""
+        onset, baseline, possible = (
+            self.conditions.index(condition),
+            self.baseline.coefficients.copy(),
+            self.possible.copy(),
+        )
+        baseline[onset, 0] += np.log(factor or 1.0)
+        possible[onset] &= factor > 0
+        return replace(self, baseline=Baseline.of(baseline), possible=possible)
 
     def draws(self, count: int, rng: np.random.Generator) -> list[Self]:
         """Networks with coefficients drawn from the uncertainty of the fit, given its edges."""

@@ -123,9 +123,5 @@ class Interactions(Term):
         transitions, log_ratios = (np.array([effect[column] for effect in effects]) for column in (0, 2))
         return cls(transitions.astype(np.int64), log_ratios.reshape(-1, 1), members.reshape(-1, conditions))
 
-    def listed(self) -> list[tuple[int, list[int], float]]:
-        rows = zip(self.transition.tolist(), self.members, self.coefficients[:, 0].tolist(), strict=True)
-        return [(transition, np.flatnonzero(members).tolist(), log_ratio) for transition, members, log_ratio in rows]
-
     def log_ratios(self, situations: Situations) -> np.ndarray:
         return ((situations.stages == ABSENT) @ self.members.T == 0) * self.coefficients.T

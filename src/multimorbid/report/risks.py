@@ -156,15 +156,14 @@ class Risks:
         samples: int = _MOST_SAMPLES,
     ) -> np.ndarray:
         """People × outcomes × years."""
-        from multimorbid.inference.batch import Batch
-        from multimorbid.inference.people import people_in
+        from multimorbid.inference import risks_of
+        from multimorbid.inference.inputs.table import TableReader
 
         frame, typical = pd.DataFrame(people).dropna(axis=1), self.network.design.typical
         frame = frame.assign(**{name: typical[name] for name in typical if name not in (*frame, "entry_age")})
-        profiles = people_in(self.network, frame.drop(columns="have").assign(person=0)).profiles
-        states = np.array([np.isin(self.network.conditions, person.have) for person in people])
-        risks = Batch(self.network, profiles, states, np.array(years, float), self.seed).risks(kind, samples)
-        return risks[:, [(*self.network.conditions, DEATH).index(name) for name in outcomes]].T.astype(float)
+        starts = TableReader(self.network, frame).read(frame)[1]
+        risks = risks_of(self.network, starts, np.array(years, float), kind, samples, self.seed).swapaxes(1, 2)
+        return risks[:, [(*self.network.conditions, DEATH).index(name) for name in outcomes]].astype(float)
 
     def describe(self, person: Person) -> str:
         who = {"F": "woman", "M": "man"}.get(person.sex or "", "person")

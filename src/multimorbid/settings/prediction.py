@@ -9,7 +9,9 @@ from multimorbid.settings.base import Seeded, setting, text_encoding
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class PredictionSettings(Seeded):
-    have: tuple[str, ...] = setting((), "Conditions that the person has now.")
+    have: tuple[str, ...] = setting(
+        (), "Conditions that the person has now. b@0.5 began half a year ago, b@0 today, and b long ago."
+    )
     unknown: tuple[str, ...] = setting((), "Conditions that the person may or may not have now.")
     profile: tuple[str, ...] = setting((), "Age and covariates, such as age=50,sex=F.")
     years: tuple[float, ...] = setting((1.0, 2.0, 5.0), "Years ahead.", low=0, high=limits.AGE)

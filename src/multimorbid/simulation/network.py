@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from multimorbid.inference.cohorts import simulate_cohort
+from multimorbid.inference.people import People
+from multimorbid.inference.sampling.cohorts import simulate_cohort
 from multimorbid.network import DEATH, Network, written_network
 from multimorbid.network.written import Edge
 
@@ -59,7 +60,7 @@ def simulate_events(
     """The tables of events and of people. `people` is a number, or a frame with `start_age` and any covariates.
 
     Each is followed for `years`, or until an `end_age` in the frame. Their conditions come from `history` years before
-    that, which they survive. Any that they start with has a record at `start_age`.
+    that, which they survive. Any that they start with has a record at `start_age`, and acts as long-standing.
     """
     rng = np.random.default_rng(seed)
     if isinstance(people, int):
@@ -71,10 +72,12 @@ def simulate_events(
     states = np.zeros((len(people), len(network.conditions)), bool)
     if history:
         immortal = replace(network, possible=np.append(network.possible[:-1], False))
-        past = simulate_cohort(immortal, people["person"], profiles | {"age": start - history}, states, history, rng)[0]
+        earlier = People.having(profiles | {"age": start - history}, states)
+        past = simulate_cohort(immortal, people["person"], earlier, history, rng)[0]
         past = past[past["resolved"].isna()] if "resolved" in past else past
         states[past["person"], pd.Index(network.conditions).get_indexer(past["code"])] = True
-    events, lives = simulate_cohort(network, people["person"], profiles | {"age": start}, states, max(end - start), rng)
+    entering = People.having(profiles | {"age": start}, states)
+    events, lives = simulate_cohort(network, people["person"], entering, max(end - start), rng)
     death = lives["death_age"].where(lives["death_age"] <= end)
     last = end[events["person"]]
     if "resolved" in events:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from multimorbid.errors import InputError
 from multimorbid.inference import Predictor
-from multimorbid.inference.people import ANSWERS, LISTS
+from multimorbid.inference.inputs.table import ANSWERS, LISTS
 from multimorbid.inference.queries import DRAWS
 from multimorbid.inference.tables import outcomes_of
 from multimorbid.network import DEATH, Network, from_json

@@ -1,9 +1,10 @@
-"""The kernel of exact inference. `exact.JointProcess` describes its arguments."""
+"""The kernel of exact inference. `joint.JointProcess` describes its arguments."""
 
 import numpy as np
 
 from multimorbid.compute import kernel
-from multimorbid.inference.course import FASTEST_RATE
+from multimorbid.network import FASTEST_RATE
+from multimorbid.network.transitions import transition_of
 
 _TOLERANCE = 1e-11
 _MOST_JUMPS = 500.0  # Past this the Poisson weight of no jumps underflows.
@@ -19,19 +20,20 @@ def advance(
     backward: bool,
     low: np.ndarray,
     high: np.ndarray,
-    burden: np.ndarray,
+    fixed: np.ndarray,
+    phase: np.ndarray,
     blend: np.ndarray,
     widths: np.ndarray,
 ) -> None:
     """Carry the `chosen` of people × chains × 2 × states over `steps` by uniformisation, in place."""
-    states, count = chains.shape[3], len(burden) - 1
+    states, count = chains.shape[3], low.shape[4] // 2
     flow, exits = np.empty((count, states)), np.empty((2, states))
     work, change = np.zeros((2, states + 2 * _BLOCK)), np.empty(_BLOCK)
     for person in range(len(chains)):
         for step in steps:
             for stage in range(len(blend)):
                 fastest = _fill_rates(
-                    low[person, step], high[person, step], burden, blend[stage], backward, flow, exits
+                    low[person, step], high[person, step], fixed[phase[step]], blend[stage], backward, flow, exits
                 )
                 jumps = fastest * widths[step] / len(blend)
                 pieces = int(np.ceil(jumps / _MOST_JUMPS))
@@ -45,7 +47,7 @@ def advance(
 def _fill_rates(
     low: np.ndarray,
     high: np.ndarray,
-    burden: np.ndarray,
+    fixed: np.ndarray,
     blend: np.ndarray,
     backward: bool,
     flow: np.ndarray,
@@ -57,16 +59,13 @@ def _fill_rates(
     for state in range(states):
         upper = state // low.shape[1]
         lower = state - upper * low.shape[1]
-        held = 0
-        for condition in range(count):
-            held += state >> condition & 1
         total = 0.0
         for condition in range(count + 1):
-            transition = 2 * count if condition == count else condition + count * (state >> condition & 1)
+            transition = transition_of(condition, state >> condition & 1, count)
             rate = blend[0] * low[0, lower, transition] * high[0, upper, transition]
             if len(blend) == 2:
                 rate += blend[1] * low[1, lower, transition] * high[1, upper, transition]
-            rate = min(max(rate * burden[held, transition], 0.0), FASTEST_RATE)
+            rate = min(max(rate * fixed[min(state, len(fixed) - 1), transition], 0.0), FASTEST_RATE)
             total += rate
             if condition == count:
                 exits[1, state] = rate

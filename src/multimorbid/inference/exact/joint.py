@@ -3,35 +3,44 @@
 A vector is 2 × 2^C: the living and the dead, by the conditions that they have or died with. Bit c is condition c.
 """
 
+from collections.abc import Mapping
 from functools import cache
 from itertools import pairwise
 
 import numpy as np
 
 from multimorbid.compute import current, map_tasks
-from multimorbid.inference._uniformisation import advance
-from multimorbid.inference.course import (
-    FASTEST_RATE,
-    MIDDLE,
-    Course,
-    Marginals,
-    Profiles,
-    course_of,
-    longest_step,
-    mean_decay,
-)
-from multimorbid.inference.question import Evidence
+from multimorbid.inference.course import MIDDLE, Course, Marginals, course_of, longest_step, window_ends
+from multimorbid.inference.exact._uniformisation import advance
+from multimorbid.inference.people import People
 from multimorbid.network import Network
+from multimorbid.network.windows import LONG_STANDING, stages_of
+
+Evidence = Mapping[int, np.ndarray]
+"""By place among the times, 1, 0 or −1 (not said) for each condition and then death."""
+
+EXACT_CONDITIONS = 16
+CHEAPLY_EXACT = 8
+"""Up to this many conditions an exact answer costs less than a sampled one, so it serves files and intervals too."""
 
 # The commutator-free Magnus rule of order four: a step is two halves, each a blend of the rates at two Gauss points.
 _GAUSS_POINTS = 0.5 + np.array([-1.0, 1.0]) * np.sqrt(3) / 6
-_BLENDS = {1: np.ones((1, 1)), 2: 0.5 + np.array([[1.0, -1.0], [-1.0, 1.0]]) * np.sqrt(3) / 3}
+BLENDS = {1: np.ones((1, 1)), 2: 0.5 + np.array([[1.0, -1.0], [-1.0, 1.0]]) * np.sqrt(3) / 3}
 _WORTH_THREADS = 2**12
 
 
-def exact_course(network: Network, profiles: Profiles, people: int, times: np.ndarray) -> Course:
+def is_markov_for(network: Network, states: np.ndarray) -> bool:
+    """Whether every onset whose date matters has happened, and is for good, in each of these `states`."""
+    numbering = network.numbering
+    may_change = network.possible[numbering.remissions] | ~states.all(axis=0) & network.possible[numbering.onsets]
+    return not (network.timed & may_change).any()
+
+
+def exact_course(network: Network, people: People, times: np.ndarray) -> Course:
+    """The first person's conditions may be in their windows."""
     points = _GAUSS_POINTS if network.design.varies_in_time else MIDDLE
-    return course_of(network, profiles, people, times, longest_step(network, 1.0), points)
+    breaks = window_ends(network, people.years_since[0])
+    return course_of(network, people.profiles, len(people), times, longest_step(network, 1.0), points, breaks)
 
 
 @cache
@@ -43,24 +52,25 @@ def all_states(conditions: int) -> np.ndarray:
 class JointProcess:
     """The amalgamated process of some people. A state's rates are the product of a row from each of three tables."""
 
-    def __init__(self, network: Network, course: Course) -> None:
+    def __init__(self, network: Network, course: Course, years_since: np.ndarray | float = np.inf) -> None:
+        """`years_since` is for the conditions that are held for good, and is the same for all the people."""
         self.count = count = len(network.conditions)
-        self.course, self._remits = course, network.possible[count:-1]
-        effects = np.zeros((network.parents.lasting.shape[1], count, 2 * count + 1))
-        effects[:, network.parents.parent, network.parents.transition] = network.parents.lasting.T
-        by_parent = (course.modifiers @ effects.reshape(len(effects), -1)).reshape(
-            *course.modifiers.shape[:3], *effects.shape[1:]
+        self.course, self._remits = course, network.possible[network.numbering.remissions]
+        parents, split = network.parents, (count + 1) // 2
+        effects = np.zeros((parents.lasting.shape[1], count, len(network.numbering)))
+        effects[:, parents.parent, parents.transition] = parents.lasting.T
+        by_parent = np.tensordot(course.modifiers, effects, 1)
+        baseline = (course.baseline @ network.baseline.coefficients.T)[..., None, :]
+        self._low = (
+            np.exp(baseline + all_states(split) @ by_parent[..., :split, :]) * course.possible[:, None, None, None]
         )
-        split = count if network.interactions else (count + 1) // 2
-        low = (
-            all_states(split) @ by_parent[..., :split, :]
-            + (course.baseline @ network.baseline.coefficients.T)[..., None, :]
-        )
-        for transition, parents, log_ratio in network.interactions.listed():
-            low[..., transition] += log_ratio * all_states(count)[:, list(parents)].all(axis=1)
-        self._low = np.exp(low) * course.possible[:, None, None, None]
         self._high = np.exp(all_states(count - split) @ by_parent[..., split:, :])
-        self._burden = np.arange(1.0, count + 2)[:, None] ** network.scores.coefficients.sum(axis=1)
+
+        phases, self._phase = np.ones((1, count), np.int8), np.zeros(len(course.widths), np.int64)
+        if len(course.widths) and np.isfinite(since := np.where(network.timed, years_since, np.inf)).any():
+            stages = stages_of(True, since + course.middles[:, None], network.windows)
+            phases, self._phase = np.unique(stages, axis=0, return_inverse=True)
+        self._fixed = np.exp(np.broadcast_arrays(*(_free_of_covariates(network, stages) for stages in phases)))
 
     def vectors(self, states: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """People × 2 × states, from people × starts × conditions and the starts' weights."""
@@ -115,9 +125,10 @@ class JointProcess:
         return np.outer((np.arange(2) == observed[-1]) | (observed[-1] < 0), states)
 
     def _advance(self, chains: np.ndarray, barred: np.ndarray, first: int, last: int, backward: bool = False) -> None:
-        blend = _BLENDS[self._low.shape[2]]
+        blend = BLENDS[self._low.shape[2]]
         steps = np.arange(last - 1, first - 1, -1) if backward else np.arange(first, last)
-        tables = self._low, self._high, self._burden, blend[::-1].copy() if backward else blend, self.course.widths
+        blend = blend[::-1].copy() if backward else blend
+        tables = self._low, self._high, self._fixed, self._phase, blend, self.course.widths
         threads = min(current().threads, len(barred)) if chains.shape[3] >= _WORTH_THREADS else 1
         if threads == 1:
             advance(chains, barred, np.arange(len(barred)), steps, backward, *tables)
@@ -126,26 +137,12 @@ class JointProcess:
             list(map_tasks(lambda share: advance(chains, barred, share, steps, backward, *tables), shares))
 
 
-def independent_marginals(network: Network, course: Course, states: np.ndarray) -> Marginals:
-    """The closed form for a network of any size in which nothing acts on anything, for people × conditions."""
-    count, blend = len(network.conditions), _BLENDS[course.baseline.shape[2]]
-    rates = blend @ np.exp(course.baseline @ network.baseline.coefficients.T) * course.possible[:, None, None]
-    hazards = rates.clip(0, FASTEST_RATE) * course.widths[:, None, None] / len(blend)
-    # `present` and `ever` are for someone without a condition. Having it adds `head_start` to the first.
-    (present, ever), (never, head_start) = np.zeros((2, len(rates), count)), np.ones((2, len(rates), count))
-    alive, marked = np.ones((len(rates), 1)), []
-    for first, last in pairwise([0, *course.marks]):
-        for hazard in hazards[:, first:last].reshape(len(rates), -1, 2 * count + 1).swapaxes(0, 1):
-            onset, remission, death = hazard[:, :count], hazard[:, count:-1], hazard[:, -1:]
-            ever += alive * never * onset * mean_decay(onset + death)
-            present += (onset - present * (onset + remission)) * mean_decay(onset + remission)
-            never *= np.exp(-onset)
-            head_start *= np.exp(-onset - remission)
-            alive *= np.exp(-death)
-        chances = present * alive, ever, (present + head_start) * alive
-        marked.append([np.hstack([chance, 1 - alive]) for chance in chances])
-    present, ever, still = np.array(marked).transpose(1, 2, 0, 3).take(course.row, axis=1)
-    held = np.pad(states, [(0, 0), (0, 1)])[:, None]
-    np.copyto(present, still, where=held)
-    np.copyto(ever, 1.0, where=held)
-    return Marginals(present, ever, np.zeros(ever.shape))
+def _free_of_covariates(network: Network, stages: np.ndarray) -> np.ndarray:
+    """States × transitions: what the scores, interactions and windows add to log rates. One row if they add nothing."""
+    terms = [name for name in ("scores", "interactions") if network.terms[name].coefficients.any()]
+    terms += ["parents"] if stages.max() > LONG_STANDING else []
+    if not terms:
+        return np.zeros((1, len(network.numbering)))
+    states = all_states(len(stages))
+    no_modifiers = np.zeros((len(states), network.parents.lasting.shape[1]))
+    return network.log_rates(np.zeros((len(states), 0)), no_modifiers, states * stages, terms)

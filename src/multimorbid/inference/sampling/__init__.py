@@ -1,0 +1,1 @@
+"""Trajectories drawn from a network, and what is estimated from them."""
