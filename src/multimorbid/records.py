@@ -11,11 +11,36 @@ Clock = Literal["date", "age", "elapsed"]
 
 
 class LeftOut(NamedTuple):
-    """A row of the flow table: why, and how many people and event rows."""
+    """A row of the flow table: why, and how many people, event rows and deaths."""
 
     step: str
     people: int
     events: int
+    deaths: int = 0
+
+
+@dataclass(frozen=True)
+class Notice:
+    """A warning with a count of people or rows. Its words are exported, so hold no value from the data."""
+
+    what: str
+    count: int
+    cure: str = ""
+    among: float = 0
+    """For a loss that biases the study, the whole of which it is a share. Too large a share stops the study."""
+    fewest: int = 50
+    """The smallest count that can stop it, since a share of a handful says little."""
+
+
+def loosely(person: str) -> str:
+    """SQL for an identifier without what spreadsheets and typists change: leading zeros, case and punctuation."""
+    return f"ltrim(regexp_replace(lower({person}), '[^\\pL\\pN]', '', 'g'), '0')"
+
+
+def misspelt(what: str, count: int, among: int) -> Notice:
+    """These people would look healthy, which biases more than any other loss. So a tenth of the usual share stops."""
+    cause = "whose identifier matches another table's but for leading zeros, case or punctuation"
+    return Notice(f"{what} {cause}", count, "Export the identifiers as text, spelt alike.", among / 10, fewest=1)
 
 
 @dataclass
@@ -32,18 +57,19 @@ class Records:
     people: DuckDBPyRelation
     """One row a person: `person` (VARCHAR), `birth`, `entry`, `death`, each of which may be NULL, then covariates.
 
-    Rates count time only after `entry`, because nobody in the source could have died before it. A covariate is
-    DOUBLE or VARCHAR; `sex` is "F", "M" or NULL, or the source's own words in lower case if they do not say which.
+    A `death` of infinity means "died, date unknown". Rates count time only after `entry`, because nobody in the
+    source could have died before it. A covariate is DOUBLE or VARCHAR; `sex` is "F", "M" or NULL, or the source's own
+    words in lower case if they do not say which.
     """
 
     periods: DuckDBPyRelation
-    """`person`, `start`, `end`; they may overlap. A NULL, or no row, stands for the person's first or last record."""
+    """`person`, `start`, `end`; they may overlap. The cohort rules fill a NULL, or the lack of a row."""
 
     events: DuckDBPyRelation
-    """`person`, `code`, `system` (all VARCHAR), `time`, `resolved`. Any may be NULL: the cohort counts such rows out.
+    """`person`, `code`, `system` (all VARCHAR), `time`, `resolved`. Any may be NULL.
 
-    A time of minus infinity means "has it, date unknown". A panel has a row for each visit and condition, and in
-    place of `resolved` a column `present`: 1, 0 or NULL.
+    A time that is NULL or minus infinity means "has it, date unknown". A panel has a row for each visit and condition,
+    and in place of `resolved` a column `present`: 1, 0 or NULL.
     """
 
     format: str = "table"
@@ -55,7 +81,10 @@ class Records:
     """`code`, `label`, where the source names its codes. A dictionary adds the code's `system`, and the `own_system`
     and `own_code` that stand for it in `events`."""
     ends_at_last_record: bool = False
-    """True if the periods end at a last record of any kind, because the source does not say when follow-up ends."""
+    """True if the periods end at a last contact, because the source records more than diagnoses and gives no ends."""
+    notices: list[Notice] = field(default_factory=list)
+    censor_day: float | None = None
+    """The user's word on when the records stop. No period runs past it."""
 
     @property
     def is_panel(self) -> bool:

@@ -24,7 +24,7 @@ def build(events, people=None, **rules):
 
 
 def left_out(cohort):
-    return {step: (people, events) for step, people, events in cohort.flow.iloc[1:-1].itertuples(index=False)}
+    return {step: (people, events) for step, people, events, _ in cohort.flow.iloc[1:-1].itertuples(index=False)}
 
 
 @settings(max_examples=40)
@@ -45,6 +45,8 @@ def test_cohort_agrees_with_the_literal_rules_and_accounts_for_every_row(everyon
     assert literal.as_people(cohort) == {name: own for name, own in expected.items() if own}
     flow = cohort.flow[["people", "events"]]
     assert flow.iloc[0].tolist() == flow.iloc[1:].sum().tolist() == [len(everyone), len(events)]
+    deaths = cohort.flow["deaths"]
+    assert deaths.iloc[0] == deaths.iloc[1:].sum() == sum(death is not None for _, death, _ in everyone)
     assert flow.iloc[-1].tolist() == [len(cohort), sum(len(own["episodes"]) for own in expected.values() if own)]
 
 
@@ -75,7 +77,7 @@ def test_each_fault_has_its_own_row_in_the_flow_table():
         ("a", "E11", "2005-01-01"),
         ("a", "I10", "1949-12-31"),
         ("a", "I10", "2011-06-01"),
-        ("a", "I10", None),
+        ("a", None, "2005-01-01"),
         ("a", "N40", "2006-01-01"),
         ("stranger", "E11", "2005-01-01"),
         ("unborn", "E11", "2005-01-01"),
@@ -85,7 +87,7 @@ def test_each_fault_has_its_own_row_in_the_flow_table():
     assert left_out(cohort) == {
         "Person missing from the people table": (1, 1),
         "No date of birth": (1, 1),
-        "No readable date or age": (0, 1),
+        "No code": (0, 1),
         "Event before birth": (0, 1),
         "Event after observation ended": (0, 1),
         "Condition of the other sex": (0, 1),
@@ -194,20 +196,23 @@ DEAD_AND_ALIVE = {"person": ["dead", "alive"], "birth": "1950-01-01", "death": [
 
 
 @pytest.mark.parametrize(
-    ("people", "censor_date", "ends", "death"),
+    ("people", "censor_date", "until_last_record", "ends", "death"),
     [
-        ({}, None, [55, 55], math.inf),
-        ({"start": "2000-01-01"}, None, [55, 55], math.inf),
-        ({"end": [None, "2020-01-01"]}, None, [62, 70], 62),
-        ({"start": "2000-01-01", "end": ["2012-01-01", None]}, None, [62, 62], 62),
-        ({}, "2020-01-01", [62, 70], 62),
+        ({}, None, True, [55, 55], math.inf),
+        ({"start": "2000-01-01"}, None, True, [55, 55], math.inf),
+        ({}, None, False, [62, 62], 62),
+        ({"start": "2000-01-01"}, None, False, [62, 62], 62),
+        ({"end": [None, "2020-01-01"]}, None, False, [62, 70], 62),
+        ({"start": "2000-01-01", "end": ["2012-01-01", None]}, None, False, [62, 62], 62),
+        ({}, "2020-01-01", False, [62, 70], 62),
     ],
 )
-def test_deaths_count_only_if_the_living_are_followed_too(people, censor_date, ends, death):
+def test_deaths_count_only_if_the_living_are_followed_too(people, censor_date, until_last_record, ends, death):
     events = pd.DataFrame(
         {"person": ["dead", "alive"] * 2, "code": "a", "date": ["2000-01-01"] * 2 + ["2005-01-01"] * 2}
     )
-    cohort = mm.Cohort.from_records(mm.read(events, pd.DataFrame(DEAD_AND_ALIVE | people), censor_date=censor_date))
+    records = mm.read(events, pd.DataFrame(DEAD_AND_ALIVE | people), censor_date=censor_date)
+    cohort = mm.Cohort.from_records(records, until_last_record=until_last_record)
     everyone = literal.as_people(cohort)
     assert [everyone[name]["periods"][0][1] for name in ("dead", "alive")] == pytest.approx(ends, abs=0.01)
     assert everyone["dead"]["death"] == pytest.approx(death, abs=0.01)

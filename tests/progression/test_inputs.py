@@ -74,10 +74,11 @@ def test_identical_and_constant_columns_are_named():
 
 def test_three_people_give_a_finite_model_and_one_is_too_few():
     events = pd.DataFrame({"person": 0, "code": ["aa", "bb", "cc"], "age": [50, 55, 57]})
-    three = cohort_of(pd.concat([events.assign(person=person) for person in range(3)]), None, small_count=0)
+    rules = {"small_count": 0, "until_last_record": True}
+    three = cohort_of(pd.concat([events.assign(person=person) for person in range(3)]), None, **rules)
     assert "NaN" not in json.dumps(mm.FunctionalCTBN().fit(three).to_dict())
     with pytest.raises(TooLittleData, match="Too few people"):
-        mm.FunctionalCTBN().fit(cohort_of(events, None, small_count=0))
+        mm.FunctionalCTBN().fit(cohort_of(events, None, **rules))
 
 
 def test_the_saved_uncertainty_does_not_give_back_a_small_count():

@@ -44,4 +44,10 @@ def pairs(made):
 
 
 def flow(made):
-    return {step: (people, rows) for step, people, rows in made.flow.itertuples(index=False)}
+    return {step: (people, rows) for step, people, rows, _ in made.flow.itertuples(index=False)}
+
+
+def warned(made, words):
+    """The count of the one warning that has these words, or 0."""
+    (count,) = made.warnings.loc[made.warnings["warning"].str.contains(words), "count"].tolist() or [0]
+    return count

@@ -8,7 +8,7 @@ import pytest
 import multimorbid as mm
 from multimorbid.errors import InputError
 from multimorbid.sources.ukb_fields import first_occurrence_in
-from tests.sources.helpers import cohort, events, flow, pairs, people, periods, write
+from tests.sources.helpers import cohort, events, flow, pairs, people, periods, warned, write
 
 UNKNOWN = -float("inf")
 GOLD = {
@@ -263,3 +263,150 @@ def test_synthea_passes_over_empty_rows(tmp_path):
         patients_csv="Id,BIRTHDATE,DEATHDATE,GENDER\na,1950-04-21,,F\n,,,",
     )
     assert flow(cohort(tmp_path)) == {"Read": (1, 1), "In the cohort": (1, 1)}
+
+
+def test_cprd_undated_records_are_prevalent_and_the_denominator_adds_nobody(tmp_path):
+    files = GOLD | {
+        "x_Extract_Clinical_003_txt": "patid,eventdate,consid,medcode\n1001,,4,11\n2001,02/03/2010,5,12",
+        "acceptable_pats_txt": "patid,gender,yob,mob,crd,tod,deathdate,accept,pracid,lcd,uts\n"
+        "5001,1,150,0,01/02/2001,,,1,1,01/12/2019,01/03/1995",
+    }
+    made = cohort(write(tmp_path, **files))
+    assert made.onsets()["prevalent"].tolist() == [True, True]
+    assert (flow(made)["Read"][0], len(made), warned(made, "unknown date")) == (4, 2, 2)
+    assert any("acceptable_pats.txt" in note for note in made.notes)
+
+
+def test_uk_biobank_tables_with_their_names_in_their_headers_and_titles_in_their_codes(tmp_path):
+    write(
+        tmp_path,
+        a_csv="participant.eid,participant.p31,participant.p34,participant.p53_i0\n1,1,1950,2008-05-01",
+        b_csv="hesin.eid,hesin.ins_index,hesin.epistart\n1,0,2010-02-01",
+        c_csv="hesin_diag.eid,hesin_diag.ins_index,hesin_diag.diag_icd10\n1,0,J44.9 Lung disease",
+        d_csv="death.eid,death.ins_index,death.date_of_death\n1,0,2016-03-04",
+    )
+    records = mm.read(tmp_path, censor_date="2022-10-31")
+    assert events(records) == [("1", "J44.9", "2010-02-01")]
+    assert people(records, "death") == [("1", "M", "2016-03-04")]
+    assert not any("not read" in note for note in records.notes)
+
+
+def test_uk_biobank_cancers_pair_by_instance_and_other_codes_are_named(tmp_path):
+    header = "40005-0.0,40005-1.0,40005-2.0,40006-1.0,40006-2.0,40013-0.0,40001-0.0"
+    rows = (
+        "1,0,1950,2008-05-01,1990-01-02,2011-03-04,2013-05-06,C50.9 Breast,C18,1749,C50\n2,0,1950,2008-05-01,,,,,,,I21"
+    )
+    ends = pd.DataFrame({"eid": [1, 2], "end": ["2022-10-31", "2022-05-31"]})
+    records = mm.read(write(tmp_path, a_csv=f"{BASE},{header}\n{rows}"), ends)
+    assert events(records) == [("1", "1749", "1990-01-02"), ("1", "C18", "2013-05-06"), ("1", "C50.9", "2011-03-04")]
+    assert [end for *_, end in periods(records)] == ends["end"].tolist()
+    assert any("looking like codes: 40001-0.0" in note for note in records.notes)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "SEX_IDENT_CD,BENE_DEATH_DT,BENE_HI_CVRAGE_TOT_MONS,BENE_SMI_CVRAGE_TOT_MONS,BENE_HMO_CVRAGE_TOT_MONS",
+        "BENE_SEX_IDENT_CD,DEATH_DT,A_MO_CNT,B_MO_CNT,HMO_MO_CNT",
+    ],
+)
+def test_medicare_enrolment_sex_and_death_under_each_name(tmp_path, names):
+    header = f"BENE_ID,BENE_SRNM_NAME,BENE_BIRTH_DT,{names}"
+    write(
+        tmp_path,
+        claims_csv="BENE_ID,CLM_FROM_DT,ICD_DGNS_CD1,ICD_DGNS_CD2\na,01-Jun-2016,I21,J44",
+        b2014_csv=f"{header}\na,Roe,01-Jan-1940,2,,12,12,0",
+        b2016_csv=f"{header}\na,Roe,01-Jan-1940,2,01-Sep-2016,9,9,0",
+    )
+    records = mm.read(tmp_path)
+    assert people(records) == [("a", "F", "1940-01-01", "2016-09-01")]
+    assert periods(records) == [("a", "2014-01-01", "2014-12-31"), ("a", "2016-01-01", "2016-12-31")]
+    assert "No summary is for 2015, so nobody is observed then." in records.notes
+
+
+def test_omop_sex_at_birth_and_an_undated_death(tmp_path):
+    write(
+        tmp_path,
+        person_csv="person_id,gender_concept_id,year_of_birth,sex_at_birth_concept_id\n"
+        "1,45880669,1950,45878463\n2,45880669,1950,0",
+        observation_period_csv="person_id,observation_period_start_date,observation_period_end_date\n"
+        "1,2000-01-01,2005-01-01\n1,2008-01-01,2012-01-01",
+        death_csv="person_id,death_date\n1,",
+        condition_occurrence_csv="person_id,condition_start_date,condition_concept_id\n1,2010-01-01,7",
+    )
+    assert people(mm.read(tmp_path), "death") == [("1", "F", "2012-01-01"), ("2", "M", None)]
+
+
+@pytest.mark.parametrize(
+    ("rows", "expected"),
+    [
+        ({"SNOMED/111000": "condition", "SNOMED/222000": "procedure", "ICD10CM/Z95": "observation"}, ["111000"]),
+        (
+            {
+                "SNOMED//111//start": "condition_occurrence",
+                "SNOMED//111//end": "condition_occurrence",
+                "condition_occurrence//SNOMED//222": "condition_occurrence",
+                "condition_end//SNOMED//333": "condition_occurrence",
+                "ICD10CM//45000001//start": "condition_occurrence",
+                "SNOMED//444//start": "condition_era",
+                "SNOMED//555": "observation",
+            },
+            ["111", "222", "J44.9"],
+        ),
+    ],
+)
+def test_meds_from_omop_takes_only_the_table_of_conditions(tmp_path, rows, expected):
+    table = pd.DataFrame({"code": list(rows), "table_name": list(rows.values()), "time": pd.Timestamp("2010-01-01")})
+    table.assign(subject_id=1, numeric_value=1.0).to_parquet(tmp_path / "0.parquet")
+    parents = {"code": ["ICD10CM//45000001//start"], "parent_codes": [["SNOMED/13645005", "ICD10CM/J44.9"]]}
+    pd.DataFrame(parents).to_parquet(tmp_path / "codes.parquet")
+    records = mm.read(tmp_path)
+    assert [code for _, code, _ in events(records)] == expected
+    assert records.left_out[-1].events == len(rows) - len(expected)
+
+
+def resource(kind, **elements):
+    return {"resourceType": kind, "subject": {"reference": "urn:uuid:first"}, **elements}
+
+
+def diagnosis(code, day, status="confirmed"):
+    codings = [{"system": "urn:oid:1.2.3", "code": "77"}, {"system": "urn:oid:2.16.840.1.113883.6.90", "code": code}]
+    checked = {"coding": [{"code": status}]}
+    return resource("Condition", code={"coding": codings}, onsetDateTime=day, verificationStatus=checked)
+
+
+def prescription(reference, **more):
+    return resource("MedicationRequest", authoredOn="2011-01-01", medicationReference={"reference": reference}, **more)
+
+
+FHIR = [
+    {"resourceType": "Patient", "id": "first", "birthDate": "1950-01-01"},
+    diagnosis("J44.9", "2009-01-01"),
+    diagnosis("I21", "2011-01-01", "provisional"),
+    {"resourceType": "Medication", "id": "m", "code": {"coding": [{"display": "Statin"}]}},
+    prescription("Medication/m"),
+    prescription("#own", contained=[{"resourceType": "Medication", "id": "own", "code": {"text": "Aspirin"}}]),
+    *(
+        resource("Encounter", id=status, status=status, period={"start": f"{year}-01-01"})
+        for status, year in {"entered-in-error": 1990, "arrived": 2005, "finished": 2012, "planned": 2020}.items()
+    ),
+]
+
+
+@pytest.mark.parametrize("name", ["export.ndjson", "export.json", "bundle.json", "bundles.ndjson"])
+def test_fhir_statuses_oids_and_referenced_medicines_in_lines_or_bundles(tmp_path, name):
+    entries = [{"fullUrl": "urn:uuid:first", "resource": FHIR[0] | {"id": "p"}}, *({"resource": r} for r in FHIR[1:])]
+    bundle = json.dumps({"resourceType": "Bundle", "entry": entries}, indent=2 if name == "bundle.json" else None)
+    (tmp_path / name).write_text(bundle if "bundle" in name else "\n".join(map(json.dumps, FHIR)))
+    records = mm.read(tmp_path, medicines=True)
+    assert [code for _, code, _ in events(records)] == ["Aspirin", "J44.9", "Statin"]
+    assert [row[1:] for row in periods(records)] == [("2005-01-01", "2012-01-01")]
+    made = mm.Cohort.from_records(records)
+    assert flow(made)["Only suspected"] == (0, 1)
+    assert "J40-J47" in made.onsets()["condition"].tolist()
+
+
+def test_fhir_with_nothing_but_diagnoses_does_not_end_at_the_last_one(tmp_path):
+    other = [FHIR[0] | {"id": "second"}, diagnosis("I21", "2015-01-01") | {"subject": {"reference": "Patient/second"}}]
+    shard = cohort(write(tmp_path, a_ndjson="\n".join(map(json.dumps, [*FHIR[:2], *other])))).shards[0].load()
+    assert shard.periods.end.round().tolist() == [65]

@@ -52,3 +52,16 @@ def test_a_graded_state_with_death(tmp_path):
     records = mm.read(tmp_path, death_state=4)
     assert [flag for *_, flag in flags(records)] == [0, 1, 0, 1, 1, 0]
     assert people(records, "death") == [("1", "F", 53), ("2", "M", None)]
+
+
+@pytest.mark.parametrize("unknown", ["99", "9", "-1"])
+@pytest.mark.parametrize("settings", [{}, {"format": "panel", "death_state": 3}])
+def test_a_code_for_an_unknown_state_is_named(tmp_path, unknown, settings):
+    write(tmp_path, a_csv=f"id,age,state\n1,50,1\n1,51,{unknown}\n1,53,2\n2,40,2\n2,41,3")
+    with pytest.raises(InputError, match=f"column 'state', holds {unknown},"):
+        mm.read(tmp_path, **settings)
+
+
+def test_a_blank_at_the_first_visit_is_not_filled_from_a_later_one(tmp_path):
+    records = mm.read(write(tmp_path, panel_csv="person,age,gout,bmi\n1,50,0,\n1,52,1,30"))
+    assert records.people.select("bmi").fetchall() == [(None,)]

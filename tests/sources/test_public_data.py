@@ -1,3 +1,5 @@
+import tarfile
+
 import pandas as pd
 import pytest
 
@@ -5,6 +7,7 @@ import multimorbid as mm
 from multimorbid.settings.cohort import CohortSettings
 from multimorbid.settings.source import SourceSettings
 from multimorbid.stages.check import check
+from multimorbid.stages.cohort_tables import cohort_tables
 from tests.sources.helpers import cohort, flow, pairs, write
 
 SETS = {
@@ -31,6 +34,24 @@ def test_each_set_loads_from_its_path_alone(data, name):
     assert (records.format, *flow(made)["Read"]) == SETS[name]
     assert len(made) == SETS[name][1]
     assert made.onsets_of.sum() > 0
+
+
+def test_table_1_has_every_death_of_nafld(data):
+    made = cohort(data / "nafld")
+    died = cohort_tables(made)["characteristics.csv"].rows.query("characteristic == 'Died under observation'")
+    expected = pd.read_csv(data / "nafld" / "nafld1.csv.gz")["status"].sum()
+    assert died.set_index("level")["people"]["Yes"] == made.flow["deaths"].iloc[-1] == expected
+
+
+def test_medicares_research_files_load_as_published(data):
+    made = cohort(data / "cms_rif_sample")
+    with tarfile.open(data / "cms_rif_sample" / "sample.tar.gz") as tar:
+        tables = [pd.read_csv(tar.extractfile(file), sep="|", dtype=str) for file in tar if file.isfile()]
+    codes = pd.concat(table.filter(regex=r"^(PRNCPAL|ICD)_DGNS_CD").stack().dropna() for table in tables)
+    assert flow(made)["Read"] == (3, (codes.str.strip() != "").sum())
+    assert made.covariates == {"sex": ["F", "M"], "race": ["White"]}
+    assert 0 < made.onsets_of.sum() < made.people_with.sum()
+    assert any("pde.csv" in note and "beneficiary_history.csv" in note for note in made.notes)
 
 
 @pytest.fixture(scope="module")
@@ -81,9 +102,17 @@ def test_check_reports_what_would_be_left_out(tmp_path):
     }
     assert dict(tables["Recognised"])["rows with a mapped code"] == "60.0%"
     assert tables["Commonest unmapped codes"] == [["icd10", "E47", 1, "Unknown code"]]
-    assert dict(tables["Impossible dates and other faults"]) == {
-        "Events before birth": 1,
-        "Events of people missing from the people table": 1,
-        "Events with no readable date or age": 1,
-    }
+    assert tables["From the source to the cohort"] == [
+        ["Read", 2, 5, 0],
+        ["Person missing from the people table", 1, 1, 0],
+        ["Event before birth", 0, 1, 0],
+        ["No code", 0, 1, 0],
+        ["Unknown code", 0, 1, 0],
+        ["In the cohort", 1, 1, 0],
+    ]
+    assert "until January 2010, when the source's records stop" in tables["Observation"][0][0]
+    assert ["Events left out because their person is not in the table of people", 1] in [
+        row[:2] for row in tables["Warnings"]
+    ]
+    assert not tables["What would stop the study"]
     assert {"format": "table", "washout": "1.0"}.items() <= dict(tables["Settings"]).items()

@@ -1,9 +1,10 @@
 """Build a cohort from records, and account for every person and row."""
 
 import tempfile
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,18 +13,20 @@ import pyarrow.compute as pc
 
 from multimorbid import limits
 from multimorbid.codes import Grouping, group_codes
+from multimorbid.cohort import account
 from multimorbid.cohort.clock import DAY
-from multimorbid.cohort.episodes import SEXES, Rows, Rules
+from multimorbid.cohort.episodes import Rows, Rules
 from multimorbid.cohort.keys import keys_of
 from multimorbid.cohort.observation import Spans
-from multimorbid.cohort.reasons import WORDS, Reason
+from multimorbid.cohort.reasons import Reason, Remark
 from multimorbid.cohort.rules import Plan, Tally, apply_rules
 from multimorbid.cohort.scan import Scan, scan
+from multimorbid.cohort.sex import sex_codes
 from multimorbid.cohort.shard import Shard, offsets_of
-from multimorbid.cohort.window import window_notes, window_of
+from multimorbid.cohort.window import study_dates, window_of
 from multimorbid.compute import Part, current, map_tasks
 from multimorbid.errors import InputError
-from multimorbid.records import LeftOut, Records
+from multimorbid.records import Records, loosely
 from multimorbid.settings.cohort import CohortSettings
 from multimorbid.tables import reading
 
@@ -31,10 +34,31 @@ from multimorbid.tables import reading
 _REPEATS_THAT_SHOW_CONTACTS = 0.2
 
 
-def build_cohort(records: Records, settings: CohortSettings, folder: Path | None) -> dict[str, Any]:
-    """The fields of a `Cohort`."""
-    with reading():
-        window = window_of(records, settings)
+@dataclass
+class Built:
+    fields: dict[str, Any]
+    """Those of a `Cohort`."""
+    stops: list[str]
+    """Why no study should be made of it."""
+    observation: list[str]
+    """Those of the notes that say when people are observed."""
+    codes: pd.DataFrame
+    """system, code, rows: those that are not blank, in the order of `grouping`."""
+    blank_codes: int
+    grouping: Grouping
+    times: pd.Series
+    """The number of events at each whole time."""
+
+
+class _Made(NamedTuple):
+    shard: Part[Shard] | None
+    tally: Tally
+    strangers: pa.StructArray
+    """The identifiers of events that have no person, with their counts."""
+
+
+def build_cohort(records: Records, settings: CohortSettings, folder: Path | None) -> Built:
+    study_dates(records, settings)
     if folder:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         if any(folder.iterdir()):
@@ -42,6 +66,7 @@ def build_cohort(records: Records, settings: CohortSettings, folder: Path | None
     with tempfile.TemporaryDirectory(prefix="multimorbid-", dir=current().scratch) as scratch:
         with reading():
             scanned = scan(records, Path(scratch))
+            window = window_of(records, settings, scanned.times)
         # Codes that are not blank come first, in sorted order, so that their numbers do not depend on row order.
         codes = scanned.codes.sort_values("code", key=pd.isna, kind="stable")
         named = codes[codes["code"].notna()].reset_index(drop=True)
@@ -52,34 +77,47 @@ def build_cohort(records: Records, settings: CohortSettings, folder: Path | None
         plan = Plan(settings, window, rules, scanned.covariates, records.clock == "date", records.is_panel)
         make = partial(_make_shard, scanned, np.argsort(codes.index.to_numpy()).astype(np.int32), plan, folder)
         made = list(map_tasks(make, range(scanned.shards), label="Applying the cohort rules"))
-    tally = Tally._make(map(sum, zip(*(tally for _, tally in made), strict=True)))
-    _refuse_if_nothing_fits(tally)
-    flow = _flow([*records.left_out, LeftOut("No person identifier", 0, scanned.anonymous_events)], tally, grouping)
-    notes = [*records.notes, *scanned.notes, *grouping.notes]
-    if records.ends_at_last_record or (tally.without_window and not records.is_panel):
-        notes.append("Where no start or end is given, observation runs from a person's first record to their last.")
-    return {
-        "shards": [shard for shard, _ in made if shard is not None],
+    tally = Tally._make(map(sum, zip(*(part.tally for part in made), strict=True)))
+    unplaced = _unplaced(records, scanned.anonymous_events, pa.chunked_array(part.strangers for part in made))
+    notices = account.notices_of(records, unplaced, tally, window)
+    observation = account.observation_notes(records, tally, window)
+    repeats = tally.remarks[Remark.REPEATED_CODE]
+    fields = {
+        "shards": [part.shard for part in made if part.shard is not None],
         "conditions": grouping.conditions[["condition", "label", "kind", "sex"]].reset_index(drop=True),
         "covariates": scanned.covariates,
-        "flow": flow,
+        "flow": account.flow_of(records, unplaced, tally, grouping),
         "small_count": settings.largest_hidden,
         "is_panel": records.is_panel or settings.yearly_flags,
         "has_ages": records.clock != "elapsed",
-        "has_calendar": not tally.without_birth,
-        "has_contacts": bool(tally.repeated_codes > _REPEATS_THAT_SHOW_CONTACTS * tally.rows[Reason.UNMAPPED :].sum()),
-        "notes": [*notes, *window_notes(records, window)],
+        "has_calendar": not tally.remarks[Remark.NO_BIRTH],
+        "has_contacts": bool(repeats > _REPEATS_THAT_SHOW_CONTACTS * tally.rows[Reason.UNMAPPED :].sum()),
+        "has_ends": account.has_ends(records, settings, tally),
+        "notes": [
+            *observation,
+            *account.missing_roles(records, tally),
+            *records.notes,
+            *scanned.notes,
+            *grouping.notes,
+        ],
+        "warnings": pd.DataFrame(
+            [(notice.what, notice.count, notice.cure) for notice in notices], columns=["warning", "count", "advice"]
+        ).astype({"count": "int64"}),
     }
+    stops = account.reasons_to_stop(notices, unplaced, tally, settings.max_loss)
+    blank = int(codes["rows"].sum() - named["rows"].sum())
+    return Built(fields, stops, observation, named, blank, grouping, scanned.times)
 
 
-def _refuse_if_nothing_fits(tally: Tally) -> None:
-    if tally.strangers.any() and not tally.rows.any():
-        raise InputError(
-            "No event belongs to anyone in the table of people. Check that both hold the same identifiers, "
-            "spelt alike, or name the columns with --column person=NAME."
-        )
-    if tally.people[Reason.NO_BIRTH] == tally.people.sum():
-        raise InputError("Dates cannot be turned into ages: nobody has a date of birth. Give one with --people FILE.")
+def _unplaced(records: Records, anonymous: int, strangers: pa.ChunkedArray) -> account.Unplaced:
+    if not len(strangers):
+        return account.Unplaced(anonymous, 0, 0, 0)
+    counted = pa.Table.from_struct_array(strangers).rename_columns(["person", "counts"])
+    spellings = records.connection.from_arrow(counted).select(f"{loosely('person')} AS loose, counts")
+    known = records.people.select(f"{loosely('person')} AS loose").set_alias("known")
+    with reading():
+        ((misspelt,),) = spellings.join(known, "loose", how="semi").aggregate("coalesce(sum(counts), 0)").fetchall()
+    return account.Unplaced(anonymous, len(counted), pc.sum(counted["counts"]).as_py(), misspelt)
 
 
 def _rules(grouping: Grouping, codes: int) -> Rules:
@@ -87,16 +125,14 @@ def _rules(grouping: Grouping, codes: int) -> Rules:
     return Rules(
         offsets=offsets_of(members["code"].to_numpy(np.int64), codes),
         members=np.array(members["condition"], np.int64),
-        sex=np.array([SEXES.get(sex, 0) for sex in conditions["sex"]], np.int8),
+        sex=sex_codes(conditions["sex"]),
         min_records=np.array(conditions["min_records"], np.int64),
         min_years=np.array(conditions["min_days"], np.float64) * DAY,
         acute=np.array(conditions["acute"], bool),
     )
 
 
-def _make_shard(
-    scanned: Scan, sorted_code: np.ndarray, plan: Plan, folder: Path | None, number: int
-) -> tuple[Part[Shard] | None, Tally]:
+def _make_shard(scanned: Scan, sorted_code: np.ndarray, plan: Plan, folder: Path | None, number: int) -> _Made:
     people = scanned.people.take(number)
     keys = keys_of(people["person"].combine_chunks())
     people = people.append_column("key", pa.array(keys)).sort_by([("key", "ascending"), ("person", "ascending")])
@@ -105,10 +141,9 @@ def _make_shard(
     given = Spans(*(column.to_numpy() for column in periods.columns))
     who, code, time, extra = (np.array(column) for column in events.columns)
     shard, tally = apply_rules(people, given, Rows(who, sorted_code[code], time, extra), plan)
-    tally = tally._replace(strangers=np.array([len(pc.unique(strangers)), len(strangers)]))
     if number and not len(shard):  # The first stays, so that even an empty cohort has something to sum over.
-        return None, tally
-    return (shard.write(folder / f"{number:05}.arrow") if folder else shard), tally
+        return _Made(None, tally, pc.value_counts(strangers))
+    return _Made(shard.write(folder / f"{number:05}.arrow") if folder else shard, tally, pc.value_counts(strangers))
 
 
 def _with_places(rows: pa.Table, people: pa.Table) -> tuple[pa.Table, pa.ChunkedArray]:
@@ -116,18 +151,3 @@ def _with_places(rows: pa.Table, people: pa.Table) -> tuple[pa.Table, pa.Chunked
     places = pc.index_in(rows["person"], people["person"].combine_chunks())
     placed = rows.set_column(0, "person", places)
     return placed.filter(places.is_valid()) if places.null_count else placed, rows["person"].filter(places.is_null())
-
-
-def _flow(earlier: list[LeftOut], tally: Tally, grouping: Grouping) -> pd.DataFrame:
-    steps = [*earlier, LeftOut("Person missing from the people table", *tally.strangers)]
-    for reason in Reason:
-        if reason in WORDS:
-            steps.append(LeftOut(WORDS[reason], tally.people[reason], tally.rows[reason]))
-        elif reason is Reason.UNMAPPED:
-            why = grouping.left_out.reindex(range(len(tally.unmapped))).astype(object).fillna("No code")
-            by_step = pd.Series(tally.unmapped).groupby(why).sum()
-            steps += [LeftOut(str(step), 0, rows) for step, rows in by_step.items()]
-    steps = [step for step in steps if step.people or step.events]
-    steps.append(LeftOut("In the cohort", tally.people[Reason.KEPT], tally.rows[Reason.KEPT]))
-    read = LeftOut("Read", sum(step.people for step in steps), sum(step.events for step in steps))
-    return pd.DataFrame([read, *steps]).astype({"people": "int64", "events": "int64"})

@@ -14,12 +14,13 @@ import pandas as pd
 from multimorbid.cohort.shard import Shard, ShardFile
 from multimorbid.compute import Part, derive, map_shards, sum_over_shards
 from multimorbid.errors import InputError
+from multimorbid.progress import log
 
 if TYPE_CHECKING:
     from multimorbid.records import Records
 
 _DESCRIPTION = "cohort.json"
-_FRAMES = ("conditions", "flow")
+_FRAMES = ("conditions", "flow", "warnings")
 _UNSAVED = ("shards", "times_split")
 
 
@@ -36,7 +37,7 @@ class Cohort:
     covariates: dict[str, list[str] | None]
     """Each covariate's levels, or `None` for a number."""
     flow: pd.DataFrame
-    """step, people, events: what was read, what each rule left out, and what was kept."""
+    """step, people, events, deaths: what was read, what each rule left out, and what was kept."""
     small_count: int
     """Nothing that rests on 1 to this many people may enter a model or a result."""
     is_panel: bool = False
@@ -46,7 +47,11 @@ class Cohort:
     """Whether everyone's date of birth is known."""
     has_contacts: bool = False
     """False if the source holds little but first occurrences, so that its contacts say nothing of use of care."""
+    has_ends: bool = True
+    """False if, for want of a better end and unasked, many people are observed only until their last diagnosis."""
     notes: list[str] = field(default_factory=list)
+    warnings: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=["warning", "count", "advice"]))
+    """What was lost or had to be assumed, and for how many people or rows."""
     times_split: int = 0
     """How many random splits led to these people. Each takes a draw of its own."""
 
@@ -59,7 +64,12 @@ class Cohort:
         from multimorbid.settings.cohort import CohortSettings
 
         place = Path(folder) if folder else None
-        cohort = cls(**build_cohort(records, CohortSettings.from_preset(preset, **settings), place))
+        built = build_cohort(records, CohortSettings.from_preset(preset, **settings), place)
+        if built.stops:
+            raise InputError(built.stops[0])
+        cohort = cls(**built.fields)
+        for what, count, advice in cohort.warnings.itertuples(index=False):
+            log.warning("%s", f"{what}: {count:,}. {advice}".strip())
         if place:
             cohort.describe_in(place)
         return cohort
@@ -68,7 +78,7 @@ class Cohort:
     def open(cls, folder: str | Path) -> Self:
         folder = Path(folder).resolve()
         description = json.loads((folder / _DESCRIPTION).read_text(encoding="utf-8"))
-        frames = {name: pd.DataFrame(description[name]) for name in _FRAMES}
+        frames = {name: pd.DataFrame(description[name]) for name in _FRAMES if name in description}
         return cls([ShardFile(path) for path in sorted(folder.glob("*.arrow"))], **description | frames)
 
     def describe_in(self, folder: Path) -> None:
@@ -97,6 +107,15 @@ class Cohort:
     @cached_property
     def _tally(self) -> np.ndarray:
         return sum_over_shards(_count_first_episodes, self.shards, len(self.conditions))
+
+    def require_follow_up(self) -> None:
+        """Call this before counting time at risk."""
+        if not self.has_ends:
+            raise InputError(
+                "Rates need to know how long people were observed, and many have no end. Stopping each at their last "
+                "diagnosis would raise every rate and link unrelated conditions. Make the cohort again with everyone's "
+                "end (end_age) in the table of people or, to accept that, with --until-last-record."
+            )
 
     def map(self, function: Callable[..., Shard], *arguments: Any, **changes: Any) -> Self:
         """The cohort whose shards are `function(shard, *arguments)`, made on demand, with `changes` to its fields."""

@@ -6,10 +6,10 @@ import numpy as np
 
 from multimorbid.cohort.clock import DAY
 from multimorbid.cohort.reasons import Reason
+from multimorbid.cohort.sex import can_have
 from multimorbid.cohort.shard import Contacts, Episodes, Periods, offsets_of, owners
 from multimorbid.compute import kernel
 
-SEXES = {"F": 1, "M": 2}
 _KEPT, _REPEAT, _UNCONFIRMED = int(Reason.KEPT), int(Reason.REPEAT), int(Reason.UNCONFIRMED)
 _UNMAPPED, _OTHER_SEX = int(Reason.UNMAPPED), int(Reason.OTHER_SEX)
 
@@ -111,7 +111,7 @@ def _walk(
                 repeated += 1
             if condition < 0:
                 continue
-            if rules.sex[condition] and sex[person] and rules.sex[condition] != sex[person]:
+            if not can_have(sex[person], rules.sex[condition]):
                 reason[row] = max(reason[row], _OTHER_SEX)
                 continue
 

@@ -9,7 +9,7 @@ from multimorbid import limits
 from multimorbid.cohort.clock import DAY, Clock
 from multimorbid.cohort.reasons import Reason
 from multimorbid.cohort.shard import Periods, offsets_of
-from multimorbid.cohort.window import Window
+from multimorbid.cohort.window import GRACE_DAYS, Window
 
 # A period that ends on one day and one that starts on the next are unbroken observation.
 _SEAMLESS = 1.5 * DAY
@@ -39,10 +39,23 @@ class Observation:
     """For each person, why they are left out, or KEPT."""
 
 
+def is_real(age: np.ndarray, clock: Clock, window: Window, who: np.ndarray | slice = slice(None)) -> np.ndarray:
+    """The one test of an end or a death. What fails it, as 2099-12-31 does, is written for "still here"."""
+    return (age >= 0) & (age <= np.fmin(clock.age_on(window.latest_real)[who], limits.AGE))
+
+
+def sharpened(death: np.ndarray, given: Spans, who: np.ndarray, age: np.ndarray, window: Window) -> np.ndarray:
+    """A death that is known only by month or year is at the end in that time, or else not before a record in it."""
+    earliest, latest = death - (window.death_slack[0] + 0.5) * DAY, death + (window.death_slack[1] + 0.5) * DAY
+    end, alive = last_end(given.who, given.end, len(death)), age <= latest[who]
+    seen = np.fmax(death, last_end(who[alive], age[alive], len(death)))
+    return np.where((earliest <= end) & (end <= latest), end, seen)
+
+
 def observe(
     given: Spans, records: Spans, entry: np.ndarray, death: np.ndarray, clock: Clock, window: Window
 ) -> Observation:
-    """`records` runs from each person's first record to their last. Whatever is unknown is NaN."""
+    """`records` runs from each person's first record to their last. Whatever is unknown or unreal is NaN."""
     people = len(death)
     reason = np.full(people, Reason.KEPT, np.int8)
 
@@ -57,12 +70,11 @@ def observe(
     bounded = np.isfinite([window.start, window.end]).any()
     if clock.in_dates or bounded:
         leave_out(np.isnan(clock.birth), Reason.NO_BIRTH)
-    leave_out((death < 0) | (death > limits.AGE), Reason.IMPOSSIBLE_DATES)
     counted = death if window.counts_deaths else np.full(people, np.nan)
     spans = _filled(given, records, counted, clock.age_on(window.open_until))
     alive = Spans(spans.who, np.maximum(spans.start, 0), np.fmin(spans.end, death[spans.who]))
     spans = narrowed(spans, alive, Reason.IMPOSSIBLE_DATES)
-    spans = _merged(_ended_by_death(spans, counted))
+    spans = _merged(_ended_by_death(spans, counted, [clock.age_on(day) for day in window.closings]))
     if bounded:
         first, last = clock.age_on(window.start)[spans.who], clock.age_on(window.end)[spans.who]
         inside = Spans(spans.who, np.maximum(spans.start, first), np.minimum(spans.end, last))
@@ -88,17 +100,16 @@ def _has(spans: Spans, people: int) -> np.ndarray:
 
 
 def _filled(given: Spans, records: Spans, death: np.ndarray, open_until: np.ndarray) -> Spans:
-    """Blank ends taken from the records. Someone with neither a span nor a record gets none."""
+    """With every blank start and end filled. Someone with no span, no record and no death gets none."""
     without = records.who[~_has(given, len(death))]
     blank = np.full(len(without), np.nan)
     who, start, end = (np.concatenate(pair) for pair in zip(given, (without, blank, blank), strict=True))
-    # Dates such as 9999-12-31 are written for "still registered".
-    open_ended = np.isnan(end) | (end > limits.AGE)
-    still_there = np.where(np.isnan(start), np.nan, np.minimum(open_until[who], limits.AGE))
-    last = np.fmax.reduce([records.end[who], death[who], still_there, np.minimum(start, limits.AGE)])
-    end = np.where(open_ended, last, end)
-    start = np.where(np.isnan(start), np.fmin(records.start[who], end), start)
-    return Spans(who, start, end).where(~np.isnan(end))
+    first = records.start[who]
+    start = np.where(np.isnan(start), np.where(end < first, end, first), start)
+    until = np.where(np.isnan(start), np.nan, np.minimum(open_until[who], limits.AGE))
+    last = np.where(np.isnan(until), np.fmax(records.end, death)[who], until)
+    end = np.where(np.isnan(end), np.fmax(last, np.minimum(start, limits.AGE)), end)
+    return Spans(who, np.where(np.isnan(start), np.fmin(end, death[who]), start), end).where(~np.isnan(end))
 
 
 def _merged(spans: Spans) -> Spans:
@@ -112,10 +123,12 @@ def _merged(spans: Spans) -> Spans:
     return Spans(who[opens], start[opens], np.maximum.reduceat(end, opens))
 
 
-def _ended_by_death(spans: Spans, death: np.ndarray) -> Spans:
-    """A death on the day after observation ends is what ended it."""
-    died = death[spans.who]
-    return spans._replace(end=np.where(died <= spans.end + _SEAMLESS, died, spans.end))
+def _ended_by_death(spans: Spans, death: np.ndarray, closings: list[np.ndarray]) -> Spans:
+    """A death soon after someone's observation ends is what ended it, unless everyone's ended then."""
+    died, is_own = death[spans.who], spans.start < spans.end
+    for closing in closings:
+        is_own &= ~(np.abs(spans.end - closing[spans.who]) < DAY / 2)
+    return spans._replace(end=np.where(is_own & (died <= spans.end + (GRACE_DAYS + 0.5) * DAY), died, spans.end))
 
 
 def _age_after(spans: Spans, years: float, people: int, slack: float) -> np.ndarray:

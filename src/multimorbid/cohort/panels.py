@@ -7,6 +7,7 @@ from multimorbid.cohort.clock import DAY
 from multimorbid.cohort.episodes import Rows, Rules
 from multimorbid.cohort.observation import Spans
 from multimorbid.cohort.reasons import Reason
+from multimorbid.cohort.sex import can_have
 from multimorbid.cohort.shard import Episodes, Periods, Visits, counting, offsets_of, owners
 
 _CONFIRMING_GAP = 7 * DAY - 1e-6
@@ -43,8 +44,7 @@ def yearly_visits(rows: Rows, rules: Rules, sex: np.ndarray, spans: Spans) -> tu
     visit = _latest_at_or_before(who, begins, person, age)
     inside = visit >= 0
     inside[inside] = age[inside] <= ends[visit[inside]]
-    only, own = rules.sex[condition], sex[person]
-    possible = (only == 0) | (own == 0) | (only == own)
+    possible = can_have(sex[person], rules.sex[condition])
     outcome = np.where(possible, Reason.PART_YEAR, Reason.OTHER_SEX).astype(np.int8)
 
     counted = np.flatnonzero(inside & possible)

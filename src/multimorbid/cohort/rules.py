@@ -10,13 +10,16 @@ import pyarrow.compute as pc
 from multimorbid import limits
 from multimorbid.cohort import panels
 from multimorbid.cohort.clock import DAY, Clock
-from multimorbid.cohort.episodes import SEXES, Rows, Rules, seen_to_end, walk
+from multimorbid.cohort.episodes import Rows, Rules, seen_to_end, walk
 from multimorbid.cohort.levels import folded
-from multimorbid.cohort.observation import Spans, last_end, observe
-from multimorbid.cohort.reasons import Reason
+from multimorbid.cohort.observation import Spans, is_real, last_end, observe, sharpened
+from multimorbid.cohort.reasons import Reason, Remark
+from multimorbid.cohort.sex import sex_codes
 from multimorbid.cohort.shard import COVARIATE, Shard, Visits, owners
 from multimorbid.cohort.window import Window
 from multimorbid.settings.cohort import CohortSettings
+
+_SEX = COVARIATE + "sex"
 
 
 @dataclass(frozen=True)
@@ -33,31 +36,35 @@ class Plan:
 
 class Tally(NamedTuple):
     people: np.ndarray
-    """By reason, as are the `rows`."""
+    """By reason, as are the `rows` and `deaths`."""
     rows: np.ndarray
+    deaths: np.ndarray
     unmapped: np.ndarray
     """By code."""
-    repeated_codes: int
-    without_birth: int
-    without_window: int
-    strangers: np.ndarray = np.zeros(2, np.int64)
-    """People who are not in the table of people, and their rows."""
+    remarks: np.ndarray
 
 
 def apply_rules(people: pa.Table, given: Spans, rows: Rows, plan: Plan) -> tuple[Shard, Tally]:
     """`given` and `rows` come with times on the source's clock."""
-    size, settings = len(people), plan.settings
+    size, settings, window = len(people), plan.settings, plan.window
     most = np.bincount(rows.who, minlength=1).max()
     limits.refuse_above(limits.EVENTS_PER_PERSON, most, "events for one person", "Check the column of identifiers.")
     clock = Clock(plan.in_dates, people["birth"].to_numpy())
-    death = clock.age(people["death"].to_numpy())
-    given = Spans(given.who, clock.age(given.start, given.who), clock.age(given.end, given.who))
+    written_death, written_end = clock.age(people["death"].to_numpy()), clock.age(given.end, given.who)
+    death = np.where(is_real(written_death, clock, window), written_death, np.nan)
+    end = np.where(is_real(written_end, clock, window, given.who), written_end, np.nan)
+    given = Spans(given.who, clock.age(given.start, given.who), end)
+    if any(window.death_slack):
+        death = sharpened(death, given, rows.who, clock.age(rows.age, rows.who), window)
     rows, reason = _dated(rows, clock, death, plan.from_flags)
 
-    records = _first_to_last(rows.where((reason == Reason.KEPT) & (rows.age >= 0)), size)
-    seen = observe(given, records, clock.age(people["entry"].to_numpy()), death, clock, plan.window)
+    records = _first_to_last(rows.where((reason == Reason.KEPT) & is_real(rows.age, clock, window, rows.who)), size)
+    undated_death = np.isposinf(written_death)
+    death[undated_death] = np.fmax(records.end, last_end(given.who, given.start, size))[undated_death]
+    seen = observe(given, records, clock.age(people["entry"].to_numpy()), death, clock, window)
     spans = seen.spans
     first_seen, last_seen = -last_end(spans.who, -spans.start, size), last_end(spans.who, spans.end, size)
+    undated = np.isneginf(rows.age)
     rows = _within(rows, reason, first_seen, last_seen, plan.from_flags)
     usable = (reason == Reason.KEPT) & (seen.reason[rows.who] == Reason.KEPT)
 
@@ -85,18 +92,30 @@ def apply_rules(people: pa.Table, given: Spans, rows: Rows, plan: Plan) -> tuple
     seen.reason[(seen.reason == Reason.KEPT) & (held < settings.min_conditions)] = Reason.FEW_CONDITIONS
     included = seen.reason == Reason.KEPT
     reason = np.where(included[rows.who], reason, seen.reason[rows.who])
-    died = plan.window.counts_deaths & (death == last_seen)
+    died = window.counts_deaths & (death == last_seen)
     at_risk = died & (death == last_end(owners(periods.offsets), periods.end, size))
     columns = {"birth": clock.birth_year, "entry": seen.entry, "death": np.where(at_risk, death, np.inf), "died": died}
     own = pa.table({"person": people["person"], "key": people["key"]} | columns)
     shard = Shard.build(own, _covariates(people, plan.covariates), periods, episodes, walked.contacts, visits)
+    remarks = _remarks(given, written_end, included, died, clock, window) | {
+        Remark.PAST_THE_RECORDS: included & (last_seen > clock.age_on(window.silent_from)),
+        Remark.UNDATED_DEATH: included & undated_death & died,
+        Remark.UNDATED_EVENT: undated & (reason > Reason.UNMAPPED),
+        Remark.NO_SEX: included & _lacks_sex(people),
+        Remark.NO_BIRTH: included & np.isnan(clock.birth),
+        Remark.REPEATED_CODE: np.array(walked.repeated_codes),
+    }
+    fate = np.select(
+        [~included | died, np.isnan(death) & ~undated_death, np.full(size, window.counts_deaths)],
+        [seen.reason, Reason.UNREAL_DEATH, Reason.LATER_DEATH],
+        Reason.UNCOUNTED_DEATH,
+    )
     tally = Tally(
         people=np.bincount(seen.reason, minlength=len(Reason)),
         rows=np.bincount(reason, minlength=len(Reason)),
+        deaths=np.bincount(fate[people["death"].is_valid().to_numpy()], minlength=len(Reason)),
         unmapped=np.bincount(rows.code[reason == Reason.UNMAPPED], minlength=len(plan.rules.offsets) - 1),
-        repeated_codes=walked.repeated_codes,
-        without_birth=int(np.isnan(clock.birth[included]).sum()),
-        without_window=_without_window(given, included, plan.window),
+        remarks=np.array([remarks[remark].sum() for remark in Remark]),
     )
     return (shard if included.all() else shard.filter(included)), tally
 
@@ -114,7 +133,10 @@ def _dated(rows: Rows, clock: Clock, death: np.ndarray, from_flags: bool) -> tup
     reason[age >= died + 0.9999 * DAY] = Reason.AFTER_DEATH
     reason[age > limits.AGE] = Reason.PAST_ANY_AGE
     reason[(age < 0) & (age > -np.inf)] = Reason.BEFORE_BIRTH
-    reason[np.isnan(age)] = Reason.NO_TIME
+    if from_flags:
+        reason[~np.isfinite(age)] = Reason.NO_TIME
+    else:  # Were an undated record dropped, the next would pass for an onset.
+        age = np.where(np.isnan(age), -np.inf, age)
     return Rows(rows.who, rows.code, np.fmin(age, died), extra), reason
 
 
@@ -130,7 +152,8 @@ def _within(rows: Rows, reason: np.ndarray, first_seen: np.ndarray, last_seen: n
     """Count out what lies past observation, and date what has no date at its start, which makes it prevalent."""
     age, last = rows.age.copy(), last_seen[rows.who]
     undated = np.isneginf(age)
-    age[undated] = np.fmax(first_seen[rows.who[undated]], 0)
+    over = np.nan if from_flags else rows.extra[undated] - DAY
+    age[undated] = np.fmax(np.fmin(first_seen[rows.who[undated]], over), 0)
     # The last day of observation counts whole, whatever the hour of the record.
     reason[(reason == Reason.KEPT) & (age >= last + 0.9999 * DAY)] = Reason.AFTER_OBSERVATION
     if from_flags:
@@ -138,19 +161,33 @@ def _within(rows: Rows, reason: np.ndarray, first_seen: np.ndarray, last_seen: n
     return rows._replace(age=np.fmin(age, last))
 
 
-def _without_window(given: Spans, included: np.ndarray, window: Window) -> int:
-    """People whose observation begins or ends at one of their own records."""
-    complete = ~np.isnan(given.start) & (~np.isnan(given.end) | (not np.isnan(window.open_until)))
-    return int((np.bincount(given.who[complete], minlength=len(included))[included] == 0).sum())
+def _remarks(
+    given: Spans, written_end: np.ndarray, included: np.ndarray, died: np.ndarray, clock: Clock, window: Window
+) -> dict[Remark, np.ndarray]:
+    """Whose observation starts and ends in each way."""
+
+    def with_any(spans: np.ndarray) -> np.ndarray:
+        return included & (np.bincount(given.who[spans], minlength=len(included)) > 0)
+
+    blank = np.isnan(given.end)
+    own_end = with_any(~blank) & ~with_any(blank)
+    no_end = included & ~own_end & ~died
+    at_last_record = np.isnan(clock.age_on(window.open_until))
+    return {
+        Remark.OWN_END: own_end,
+        Remark.UNREAL_END: with_any(blank & ~np.isnan(written_end)),
+        Remark.UNTIL_RECORDS_STOP: no_end & ~at_last_record,
+        Remark.UNTIL_LAST_RECORD: no_end & at_last_record,
+        Remark.FROM_FIRST_RECORD: included & ~with_any(~np.isnan(given.start)),
+    }
+
+
+def _lacks_sex(people: pa.Table) -> np.ndarray:
+    return people[_SEX].is_null().to_numpy() if _SEX in people.column_names else np.ones(len(people), bool)
 
 
 def _sexes(people: pa.Table) -> np.ndarray:
-    sex = np.zeros(len(people), np.int8)
-    column = COVARIATE + "sex"
-    if column in people.column_names and not pa.types.is_floating(people[column].type):
-        for name, number in SEXES.items():
-            sex[pc.equal(people[column], name).fill_null(False).to_numpy()] = number
-    return sex
+    return sex_codes(people[_SEX].to_numpy() if _SEX in people.column_names else np.full(len(people), ""))
 
 
 def _covariates(people: pa.Table, covariates: dict[str, list[str] | None]) -> pa.Table:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +14,9 @@ from duckdb import DuckDBPyRelation
 
 from multimorbid import progress
 from multimorbid.cohort.buckets import Buckets
+from multimorbid.cohort.cells import codes_in
 from multimorbid.cohort.levels import MOST_LEVELS, Levels
-from multimorbid.cohort.shard import COVARIATE
+from multimorbid.cohort.shard import COVARIATE, counting
 from multimorbid.compute import current
 from multimorbid.errors import InputError
 from multimorbid.records import PERSON_COLUMNS, Records
@@ -36,6 +38,8 @@ class Scan:
     """person, code, time, and in `extra` the time of resolution or a panel's flag. Unknown values are NaN."""
     codes: pd.DataFrame
     """system, code, rows, sorted; the index is the code's number in `events`."""
+    times: pd.Series
+    """The number of events at each whole time."""
     covariates: dict[str, list[str] | None]
     anonymous_events: int
     notes: list[str]
@@ -62,7 +66,7 @@ def scan(records: Records, scratch: Path) -> Scan:
 
     names = [column for column in records.people.columns if column not in PERSON_COLUMNS]
     marked = [f"{quoted(name)} AS {quoted(COVARIATE + name)}" for name in names]
-    levels, codes = Levels(), _CodeBook()
+    levels, codes = Levels(), _CodeBook(split=not records.is_panel)
     people = deal("people", records.people.select(", ".join([*PERSON_COLUMNS, *marked])), levels.note)
     periods = deal("periods", records.periods.filter("person IS NOT NULL").select('person, "start", "end"'))
     extra = "present" if records.is_panel else "resolved"
@@ -75,39 +79,55 @@ def scan(records: Records, scratch: Path) -> Scan:
         for name in names
         if name not in covariates
     ]
-    return Scan(shards, people, periods, events, codes.frame(), covariates, codes.anonymous, notes)
+    return Scan(shards, people, periods, events, codes.frame(), codes.times, covariates, codes.anonymous, notes)
 
 
 class _CodeBook:
-    """Numbers each pair of system and code as it first appears."""
+    """Numbers each pair of system and code as it first appears. A cell with several codes gives a row for each."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, split: bool) -> None:
+        self._split = split
         self._numbers: dict[tuple[str | None, str | None], int] = {}
+        self._cells: dict[tuple[str | None, str | None], list[int]] = {}
         self._rows = np.zeros(0, np.int64)
+        self.times = pd.Series([], pd.Index([], dtype=float), dtype=np.int64)
         self.anonymous = 0
 
     def numbered(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         if batch["person"].null_count:
             self.anonymous += batch["person"].null_count
             batch = batch.filter(batch["person"].is_valid())
-        numbers = self._number(batch["system"], batch["code"])
+        time = batch["time"].to_numpy()
+        times, counts = np.unique(np.floor(time[np.isfinite(time)]), return_counts=True)
+        self.times = self.times.add(pd.Series(counts, times), fill_value=0).astype(np.int64)
+
+        cell, held = self._cells_of(batch["system"], batch["code"])
+        sizes, numbers = np.array(list(map(len, held)), np.int64), np.array(list(chain(*held)), np.int32)
+        if len(numbers) > len(held):
+            batch = batch.take(np.repeat(np.arange(len(cell)), sizes[cell]))
+            cell = np.repeat((np.cumsum(sizes) - sizes)[cell], sizes[cell]) + counting(sizes[cell])
+        numbers = numbers[cell]
+        self._rows = np.pad(self._rows, (0, len(self._numbers) - len(self._rows)))
+        self._rows += np.bincount(numbers, minlength=len(self._rows))
         return pa.record_batch([batch["person"], numbers, batch["time"], batch["extra"]], schema=_EVENTS)
 
-    def _number(self, system: pa.Array, code: pa.Array) -> np.ndarray:
+    def _cells_of(self, system: pa.Array, code: pa.Array) -> tuple[np.ndarray, list[list[int]]]:
+        """Each row's place among the different cells, and the numbers of the codes in each of those."""
         codes = pc.dictionary_encode(code, null_encoding="encode")
         names, cell = codes.dictionary.to_pylist(), codes.indices.to_numpy()
         system_names = [None]
         if system.null_count < len(system):
             systems = pc.dictionary_encode(system, null_encoding="encode")
             system_names, cell = systems.dictionary.to_pylist(), cell + systems.indices.to_numpy() * len(names)
-        rows = np.bincount(cell)
-        used = np.flatnonzero(rows)
-        numbers = np.zeros(len(rows), np.int32)
-        pairs = ((system_names[place // len(names)], names[place % len(names)]) for place in used.tolist())
-        numbers[used] = [self._numbers.setdefault(pair, len(self._numbers)) for pair in pairs]
-        self._rows = np.pad(self._rows, (0, len(self._numbers) - len(self._rows)))
-        self._rows[numbers[used]] += rows[used]
-        return numbers[cell]
+        is_used = np.bincount(cell) > 0
+        pairs = (divmod(place, len(names)) for place in np.flatnonzero(is_used).tolist())
+        return (np.cumsum(is_used) - 1)[cell], [self._number(system_names[one], names[other]) for one, other in pairs]
+
+    def _number(self, system: str | None, cell: str | None) -> list[int]:
+        if (system, cell) not in self._cells:
+            codes = codes_in(cell) if cell and self._split and system != "medicine" else [cell]
+            self._cells[system, cell] = [self._numbers.setdefault((system, code), len(self._numbers)) for code in codes]
+        return self._cells[system, cell]
 
     def frame(self) -> pd.DataFrame:
         codes = pd.DataFrame(list(self._numbers), columns=["system", "code"], dtype=object)

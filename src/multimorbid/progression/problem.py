@@ -55,6 +55,7 @@ class Problem:
     @classmethod
     def of(cls, cohort: Cohort, settings: ProgressionSettings) -> Self:
         settings.refuse_for(cohort.conditions, cohort.is_panel)
+        cohort.require_follow_up()
         notes: list[str] = []
         kept = cohort.people_with > cohort.small_count
         if not kept.any():

@@ -28,9 +28,11 @@ def _flow(flow: pd.DataFrame) -> Figure:
     boxes, lines, top = [], [], 0.0
     for place, row in enumerate(flow.itertuples()):
         is_end = place in (0, len(flow) - 1)
-        if not is_end and row.people == 0 and row.events == 0:
-            continue
         sizes = [(row.people, "person", "people"), (row.events, "record")]
+        if getattr(row, "deaths", 0) != 0:  # Study format 1 did not count them.
+            sizes.append((row.deaths, "death"))
+        if not is_end and all(size[0] == 0 for size in sizes):
+            continue
         amounts = words.capital(", ".join(words.counted(*size) for size in sizes if is_end or size[0] != 0))
         left, text = 0 if is_end else 50, textwrap.wrap(words.capital(row.step), 56)
         height = _LINE * (len(text) + 1) + 14
@@ -57,7 +59,7 @@ def _flow(flow: pd.DataFrame) -> Figure:
         mark(font, pd.DataFrame(lines).eval("detail = text"), x=raw("x"), y=raw("y"), text={"field": "text"}),
     ]
     caption = "What was read, what was left out and why, and what was kept."
-    if flow[["people", "events"]].isna().any(axis=None):
+    if flow.isna().any(axis=None):
         caption += " “A few” stands for a hidden count, which the first box leaves out."
     spec = plot(*layers, width=HALF + 60, height=float(frames["bottom"].max()))
     return Figure("flow", "From the source to the cohort", caption, flow, spec)

@@ -70,6 +70,8 @@ def _not_run(results: Results, stage: str, anchor: str, title: str) -> Section:
 
 def _cohort(results: Results) -> Section:
     notes = [note for note in results.study.notes("cohort") if not note.startswith(SIMULATED)]
+    for what, count, advice in results["warnings"].fillna({"advice": ""}).itertuples(index=False):
+        notes.append(f"{what}: {'a few' if pd.isna(count) else words.count(count)}. {advice}".strip())
     lead = "Everything below rests on these people and conditions."
     parts = [Part(list(cohort_figures(results)))]
     return Section("cohort", "Who was studied", findings.cohort_finding(results), lead, notes, parts)

@@ -20,6 +20,12 @@ class CohortSettings(DisclosureSettings, CodeSettings):
     min_conditions: int = setting(0, "Keep people who ever have this many conditions.", low=0, faruqui=2)
     study_start: str | None = setting(None, "Observe nobody before this date (YYYY-MM-DD).")
     study_end: str | None = setting(None, "Observe nobody after this date (YYYY-MM-DD).")
+    until_last_record: bool = setting(
+        False, "Observe people who have no end until their own last record, and not until the source's records stop."
+    )
+    max_loss: float = setting(
+        0.2, "Stop if faults in the source lose more than this share of its people or rows.", low=0, high=1
+    )
     yearly_flags: bool = setting(
         False, "Turn events into a yearly panel: two records 7 days apart, or one if acute, set a flag.", faruqui=True
     )

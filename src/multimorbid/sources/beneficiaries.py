@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from multimorbid.errors import InputError
+from multimorbid.outputs import first_few
 from multimorbid.records import LeftOut
 from multimorbid.sources.covariates import sex_from
 from multimorbid.sources.extract import NO_TIME, Request, dated, union
@@ -13,12 +14,18 @@ from multimorbid.tables import Table
 from multimorbid.tables.dates import days
 
 NOTE = "People are observed in each calendar year with a month of fee-for-service cover."
-_MONTHS = ("bene_hi_cvrage_tot_mons", "bene_smi_cvrage_tot_mons", "bene_hmo_cvrage_tot_mons")
+# Each as the public-use and research files name it, and then as CMS's own exports do.
+_DEATH = ("bene_death_dt", "death_dt")
+_MONTHS = (
+    ("bene_hi_cvrage_tot_mons", "a_mo_cnt"),
+    ("bene_smi_cvrage_tot_mons", "b_mo_cnt"),
+    ("bene_hmo_cvrage_tot_mons", "hmo_mo_cnt"),
+)
 _RACES = {"1": "White", "2": "Black", "3": "Other", "4": "Asian", "5": "Hispanic", "6": "North American Native"}
 
 
 def files(request: Request) -> list[Path]:
-    return request.files_with("bene_birth_dt", "bene_death_dt")
+    return request.files_with("bene_birth_dt", "|".join(_DEATH))
 
 
 def year_in_name(path: Path) -> str | None:
@@ -39,7 +46,8 @@ def people(request: Request, paths: list[Path], *, need_cover: bool = True) -> K
     years = request.opener.store(union(_year(request, path, need_cover) for path in paths))
     everyone = request.opener.store(
         f"""SELECT person, min(born) AS birth, {NO_TIME} AS entry, min(died) AS death, min(sex) AS sex,
-            min(race) AS race, max(year) AS last_year, max(year) FILTER (covered) AS last_covered
+            arg_min_null(race, (year, race)) AS race,
+            max(year) AS last_year, max(year) FILTER (covered) AS last_covered
         FROM {years} WHERE person IS NOT NULL GROUP BY 1"""
     )
     # The moment lies clear of the death, which is not to count as seen.
@@ -47,24 +55,28 @@ def people(request: Request, paths: list[Path], *, need_cover: bool = True) -> K
     periods = f"""SELECT person, {days("make_date(year, 1, 1)")} AS "start", {days("make_date(year, 12, 31)")} AS "end"
         FROM {years} WHERE covered UNION ALL
         SELECT person, {moment}, {moment} FROM {everyone} WHERE last_covered IS DISTINCT FROM last_year"""
+    found = {year for (year,) in request.fetch(f"SELECT DISTINCT year FROM {years} WHERE year IS NOT NULL")}
+    missing = [str(year) for year in range(min(found, default=0), max(found, default=0)) if year not in found]
+    notes = [f"No summary is for {first_few(missing)}, so nobody is observed then."] if missing else []
     nameless = LeftOut(NO_IDENTIFIER, request.count(f"{years} WHERE person IS NULL"), 0)
-    return KnownPeople(People(f"SELECT * EXCLUDE (last_year, last_covered) FROM {everyone}", periods, [nameless]))
+    known = People(f"SELECT * EXCLUDE (last_year, last_covered) FROM {everyone}", periods, [nameless])
+    return KnownPeople(known, notes)
 
 
 def _year(request: Request, path: Path, need_cover: bool) -> str:
-    table = request.headers[path]
+    table = request.open([path])
     columns = request.roles.assign(table, ("person", "sex"))
     if "person" not in columns:
         raise missing_column(table, "person")
     covered = "true"
-    if need_cover and all(map(table.find, _MONTHS)):
-        hospital, medical, managed = (table.number(table.require(name)) for name in _MONTHS)
+    if need_cover and all(table.find(*names) for names in _MONTHS):
+        hospital, medical, managed = (table.number(table.require(*names)) for names in _MONTHS)
         covered = f"coalesce(greatest({hospital}, {medical}) > {managed}, true)"
     race = table.text(column) if (column := table.find("bene_race_cd")) else "NULL"
     races = " ".join(f"WHEN '{code}' THEN '{name}'" for code, name in _RACES.items())
     return f"""SELECT {table.identifier(columns["person"])} AS person, {year_of(path, table)} AS year,
         {covered} AS covered,
-        {dated(table, "bene_birth_dt")} AS born, {dated(table, "bene_death_dt")} AS died,
+        {dated(table, "bene_birth_dt")} AS born, {dated(table, *_DEATH)} AS died,
         CASE {race} {races} END AS race,
         {sex_from(table.text(columns["sex"]) if "sex" in columns else "NULL::VARCHAR")} AS sex
         FROM {table.sql} WHERE {table.not_blank(columns["person"], table.require("bene_birth_dt"))}"""

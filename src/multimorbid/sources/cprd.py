@@ -1,22 +1,16 @@
 """CPRD GOLD and Aurum, with linked hospital episodes and deaths."""
 
+import re
 from dataclasses import replace
 from datetime import date
 
+import numpy as np
+
 from multimorbid.progress import log
 from multimorbid.sources.covariates import sex_from
-from multimorbid.sources.extract import (
-    NO_TIME,
-    Extract,
-    Request,
-    born,
-    dated,
-    events,
-    not_after,
-    union,
-    with_unknown_dates,
-)
+from multimorbid.sources.extract import NO_TIME, Extract, Request, born, dated, events, not_after, union
 from multimorbid.sources.people import gather
+from multimorbid.sources.placeholders import unless_placeholder
 from multimorbid.tables import Table
 from multimorbid.tables.dates import day_of
 
@@ -24,7 +18,7 @@ _PATIENTS = ("patid", "yob", "crd|regstartdate", "accept|acceptable")
 _RECORDS = ("patid", "medcode|medcodeid", "eventdate|obsdate")
 _ISSUES = ("patid", "prodcode|prodcodeid", "eventdate|issuedate")
 _HOSPITAL = ("patid", "icd|icd_primary", "epistart|admidate", "spno|epikey")
-_PLACEHOLDERS_UNTIL = day_of(date(1899, 12, 31))
+_DENOMINATOR = re.compile(r"acceptable_?pat|all_?pat|denom", re.IGNORECASE)
 _HOSPITAL_RECORDS_BEGIN = day_of(date(1997, 4, 1))
 
 
@@ -35,6 +29,11 @@ def recognises(request: Request) -> bool:
 def read(request: Request) -> Extract:
     if request.opener.dates is None:
         request = replace(request, opener=replace(request.opener, dates="day-first"))
+    # CPRD's denominator file lists the whole database, with the columns of Patient and of Practice.
+    listed = request.files_with(*_PATIENTS, "lcd")
+    if not request.files_with(*_PATIENTS, without="lcd"):
+        listed = [path for path in listed if _DENOMINATOR.search(path.name)]
+    request = replace(request, files=[path for path in request.files if path not in listed])
     patients = request.table("Patient", *_PATIENTS)
     hospital = request.optional(*_HOSPITAL)
     queries, labels = [], None
@@ -58,9 +57,7 @@ def read(request: Request) -> Extract:
     step = f"""CASE WHEN NOT acceptable THEN 'Record not of research quality'
         WHEN NOT ({eligible}) THEN 'Not eligible for linkage'
         WHEN "start" > least("end", death) THEN 'Never registered while data were collected' END"""
-    # Dates of the 1800s stand for history of unknown date.
-    query = with_unknown_dates(union(queries), f'"time" <= {_PLACEHOLDERS_UNTIL}')
-    extract = Extract(people.people, people.periods, query, "date", people.left_out, notes, labels)
+    extract = Extract(people.people, people.periods, union(queries), "date", people.left_out, notes, labels)
     tables = [request.optional(*_RECORDS), hospital, request.optional(*_ISSUES) if request.settings.medicines else None]
     owners = union(f"SELECT {_patient(table)} AS person FROM {table.sql}" for table in tables if table)
     return extract.without(request, f"SELECT person, {step} AS step FROM {rows} WHERE person IS NOT NULL", owners)
@@ -73,7 +70,7 @@ def _patient(table: Table) -> str:
 def _optional_date(table: Table, *names: str) -> str:
     if not table.find(*names):
         return NO_TIME
-    return f"CASE WHEN {dated(table, *names)} > {_PLACEHOLDERS_UNTIL} THEN {dated(table, *names)} END"
+    return unless_placeholder(dated(table, *names))
 
 
 def _registrations(request: Request, patients: Table, first: str, last: str) -> str:
@@ -148,11 +145,8 @@ def _coverage(request: Request, hospital_events: str) -> tuple[str, str]:
         ((first, last),) = request.fetch(query)
         if first is not None and last is not None:
             return str(first), str(last)
-    last = (
-        request.day("censor_date")
-        or request.fetch(f'SELECT max("time") FILTER (isfinite("time")) FROM ({hospital_events})')[0][0]
-    )
-    return str(_HOSPITAL_RECORDS_BEGIN), NO_TIME if last is None else str(last)
+    last = request.day("censor_date") or request.last_day(hospital_events)
+    return str(_HOSPITAL_RECORDS_BEGIN), NO_TIME if np.isnan(last) else str(last)
 
 
 def _eligible(request: Request, notes: list[str]) -> str:

@@ -1,18 +1,24 @@
 """What a reader is given, and what it hands back."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
+from multimorbid.coverage import are_many, last_covered
 from multimorbid.errors import InputError
-from multimorbid.progress import log
 from multimorbid.records import Clock, LeftOut, Records
 from multimorbid.settings.source import SourceSettings
-from multimorbid.sources.locations import NDJSON, redact
+from multimorbid.sources.ledger import Ledger
+from multimorbid.sources.locations import JSON, redact
+from multimorbid.sources.placeholders import with_unknown_dates
 from multimorbid.sources.roles import Roles
-from multimorbid.tables import Opener, Table, key, reading
+from multimorbid.tables import Opener, Table, key, quoted, reading
 from multimorbid.tables.dates import date_of, day_given, days, read_date
 from multimorbid.tables.files import NOTES, kind_of, stem
 
@@ -27,6 +33,7 @@ class Request:
     settings: SourceSettings
     opener: Opener
     roles: Roles
+    ledger: Ledger = field(default_factory=Ledger)
     files: list[Path] = field(default_factory=list)
     frames: list[Table] = field(default_factory=list)
     folder: Path | None = None
@@ -47,19 +54,31 @@ class Request:
         """Each file that opens as a table."""
         tables = {}
         for path in self.files:
-            if kind_of(path) not in NDJSON:
+            if kind_of(path) not in JSON:
                 try:
-                    tables[path] = self.opener.open(path)
+                    tables[path] = self._unqualified(self.opener.open(path))
                 except InputError:
                     # Among a folder's files, notes need not be tables and an unused table may be empty.
                     if not self.folder or not (stem(path) in NOTES or path.stat().st_size < _EMPTY_BYTES):
                         raise
-                    log.warning("%s holds no table, and is passed over.", path)
         return tables
 
     @property
     def tables(self) -> list[Table]:
         return [*self.headers.values(), *self.frames]
+
+    def open(self, paths: list[Path]) -> Table:
+        """The parts of a table that is to be read, and not just looked at."""
+        self.ledger.used.update(paths)
+        return self._unqualified(self.opener.open(paths)) if paths[1:] else self.headers[paths[0]]
+
+    def _unqualified(self, table: Table) -> Table:
+        """Without the table's own name, which exports from a database put before each column's: `hesin.eid`."""
+        prefix = re.match(r"[A-Za-z]\w+\.(?=[A-Za-z])", table.columns[0]) if table.columns[1:] else None
+        if not prefix or not all(name.startswith(prefix[0]) for name in table.columns) or self.roles.names(prefix[0]):
+            return table
+        renamed = ", ".join(f"{quoted(name)} AS {quoted(name.removeprefix(prefix[0]))}" for name in table.columns)
+        return self.opener.query(f"SELECT {renamed} FROM {table.sql}", table.name)
 
     def files_with(self, *columns: str, without: str = "") -> list[Path]:
         """The tables that have all these columns. `a|b` is either."""
@@ -73,7 +92,7 @@ class Request:
     def optional(self, *columns: str, without: str = "") -> Table | None:
         """The table that has these columns, in however many parts."""
         paths = self.files_with(*columns, without=without)
-        return self.opener.open(paths) if paths else None
+        return self.open(paths) if paths else None
 
     def table(self, name: str, *columns: str, without: str = "") -> Table:
         if table := self.optional(*columns, without=without):
@@ -87,6 +106,12 @@ class Request:
 
     def count(self, rows: str) -> int:
         return self.fetch(f"SELECT count(*) FROM {rows}")[0][0]
+
+    def last_day(self, events: str) -> float:
+        """When these events stop, or NaN if they are too few to tell."""
+        dated = f'FROM ({with_unknown_dates(events)}) WHERE isfinite("time")'
+        counts = pd.Series(dict(self.fetch(f'SELECT floor("time") AS day, count(*) {dated} GROUP BY 1 ORDER BY 1')))
+        return last_covered(counts) if are_many(counts) else np.nan
 
     def day(self, setting: str) -> float | None:
         text = getattr(self.settings, setting)
@@ -114,7 +139,10 @@ class Extract:
         gone = request.opener.store(
             f"SELECT person, min(step) AS step FROM ({people}) WHERE step IS NOT NULL GROUP BY 1"
         )
-        counts = request.fetch(f"SELECT step, count(*) FROM {gone} GROUP BY step ORDER BY step")
+        dead = f"SELECT person, death FROM ({self.people}) WHERE death IS NOT NULL"
+        counts = request.fetch(
+            f"SELECT step, count(*), count(death) FROM {gone} LEFT JOIN ({dead}) USING (person) GROUP BY 1 ORDER BY 1"
+        )
         if not counts:
             return self
         events = dict(
@@ -124,18 +152,25 @@ class Extract:
             name: f"FROM ({getattr(self, name)}) ANTI JOIN {gone} USING (person)"
             for name in ("people", "periods", "events")
         }
-        steps = [LeftOut(step, count, events.get(step, 0)) for step, count in counts]
+        steps = [LeftOut(step, count, events.get(step, 0), deaths) for step, count, deaths in counts]
         return replace(self, **kept, left_out=[*self.left_out, *steps])
 
-    def records(self, opener: Opener, format: str) -> Records:
-        sql = opener.connection.sql
+    def records(self, request: Request, format: str) -> Records:
+        connection = request.opener.connection
         with reading():
-            relations = sql(self.people), sql(self.periods), sql(self.events)
-            labels = sql(self.labels) if self.labels else None
-        left_out = [step for step in self.left_out if step.people or step.events]
-        notes = list(dict.fromkeys(self.notes))
+            relations = connection.sql(self.people), connection.sql(self.periods), connection.sql(self.events)
+            labels = connection.sql(self.labels) if self.labels else None
         return Records(
-            opener.connection, self.clock, *relations, format, left_out, notes, labels, self.ends_at_last_record
+            connection,
+            self.clock,
+            *relations,
+            format=format,
+            left_out=[step for step in self.left_out if step.people or step.events],
+            notes=list(dict.fromkeys(self.notes)),
+            labels=labels,
+            ends_at_last_record=self.ends_at_last_record,
+            notices=request.ledger.notices,
+            censor_day=request.day("censor_date"),
         )
 
 
@@ -147,11 +182,6 @@ def events(rows: str, person: str, code: str, time: str, system: str = "NULL", r
 
 def union(queries: Iterable[str]) -> str:
     return " UNION ALL BY NAME ".join(f"({query})" for query in queries)
-
-
-def with_unknown_dates(events: str, is_placeholder: str) -> str:
-    time = f"""CASE WHEN {is_placeholder} THEN '-Infinity' ELSE "time" END"""
-    return f'SELECT * REPLACE ({time} AS "time") FROM ({events})'
 
 
 def medicines(table: Table, person: str, name: str, time: str) -> str:

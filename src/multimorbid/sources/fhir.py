@@ -1,21 +1,15 @@
-"""FHIR R4 bulk exports: NDJSON files of Patient, Condition and Encounter resources."""
-
-import re
-from collections import defaultdict
-from pathlib import Path
-
-import pyarrow as pa
+"""FHIR R4 exports, as NDJSON or Bundles: Patient, Condition and Encounter resources."""
 
 from multimorbid.errors import InputError
 from multimorbid.records import DAYS_PER_YEAR, LeftOut
 from multimorbid.sources.covariates import sex_from
 from multimorbid.sources.extract import Extract, Request, events, union
-from multimorbid.sources.locations import NDJSON
-from multimorbid.sources.people import gather
+from multimorbid.sources.fhir_files import files_by_kind, kinds_in
+from multimorbid.sources.people import UNDATED, gather
 from multimorbid.tables import literal
 from multimorbid.tables.dates import days
 from multimorbid.tables.delimited import file_list
-from multimorbid.tables.files import kind_of
+from multimorbid.tables.sql import literals
 
 _CONCEPT = "STRUCT(coding STRUCT(system VARCHAR, code VARCHAR, display VARCHAR)[], text VARCHAR)"
 _REFERENCE = "STRUCT(reference VARCHAR)"
@@ -36,7 +30,7 @@ _ELEMENTS = {
         "deceasedDateTime": "VARCHAR",
         "deceasedBoolean": "BOOLEAN",
     },
-    "Encounter": {"id": "VARCHAR", "subject": _REFERENCE, "period": _PERIOD},
+    "Encounter": {"id": "VARCHAR", "status": "VARCHAR", "subject": _REFERENCE, "period": _PERIOD},
     "Condition": {
         "subject": _REFERENCE,
         "encounter": _REFERENCE,
@@ -51,30 +45,30 @@ _ELEMENTS = {
         "authoredOn": "VARCHAR",
         "medicationCodeableConcept": _CONCEPT,
         "medicationReference": "STRUCT(reference VARCHAR, display VARCHAR)",
+        "contained": f"STRUCT(id VARCHAR, code {_CONCEPT})[]",
     },
+    "Medication": {"id": "VARCHAR", "code": _CONCEPT},
 }
 _DAYS_IN = {"a": DAYS_PER_YEAR, "y": DAYS_PER_YEAR, "m": DAYS_PER_YEAR / 12, "w": 7, "d": 1}
-_HEAD_BYTES = 2**18
-_WITHDRAWN = "Refuted, or entered in error"
+_WITHDRAWN = {
+    "Refuted, or entered in error": ("refuted", "entered-in-error"),
+    "Only suspected": ("unconfirmed", "provisional", "differential"),
+}
+_NEVER_HAPPENED = literals(("entered-in-error", "cancelled", "planned", "draft"))
+# By address or OID, in the order in which several codings of one diagnosis are preferred.
+_SYSTEMS = (
+    r"(?i)icd-?10|113883\.6\.(3|90)(\.|$)",
+    r"(?i)icd-?9|113883\.6\.(2|42|103)$",
+    r"(?i)snomed|113883\.6\.96$",
+)
 
 
 def recognises(request: Request) -> bool:
-    return any(_types_in(path) for path in request.files if kind_of(path) in NDJSON)
-
-
-def _types_in(path: Path) -> set[str]:
-    try:
-        with pa.input_stream(path) as file:
-            return {name.decode() for name in re.findall(rb'"resourceType" *: *"(\w+)"', file.read(_HEAD_BYTES))}
-    except OSError:
-        raise InputError(f"{path} is damaged or cannot be opened. Copy or export it again.") from None
+    return any(map(kinds_in, request.files))
 
 
 def read(request: Request) -> Extract:
-    files: defaultdict[str, list[Path]] = defaultdict(list)
-    for path in request.files:
-        for kind in _types_in(path) if kind_of(path) in NDJSON else ():
-            files[kind].append(path)
+    files = files_by_kind(request, [kind for kind in _ELEMENTS if request.settings.medicines or "Medic" not in kind])
 
     def resources(kind: str) -> str:
         if kind not in files:
@@ -94,52 +88,64 @@ def read(request: Request) -> Extract:
     if "Encounter" in files:
         visits = store(
             f"""SELECT id AS visit, {_id("subject")} AS person, {_day("period.start")} AS began,
-            {_day('period."end"')} AS ended FROM {resources("Encounter")}"""
+            {_day('period."end"')} AS ended FROM {resources("Encounter")}
+            AND coalesce(status, '') NOT IN ({_NEVER_HAPPENED})"""
         )
     conditions = store(_conditions(resources("Condition")))
     rows = f"""{conditions} LEFT JOIN (SELECT person, min(born) AS born FROM {patients} GROUP BY 1) USING (person)
         LEFT JOIN (SELECT visit, min(coalesce(ended, began)) AS met FROM {visits} GROUP BY 1) USING (visit)
-        WHERE NOT withdrawn"""
+        WHERE withdrawn IS NULL"""
     time, resolved = "coalesce(onset, born + onset_age, recorded, met)", "coalesce(abatement, born + abatement_age)"
     query = events(rows, "person", "code", time, "system", resolved)
     if request.settings.medicines:
-        coding = "medicationCodeableConcept.coding[1]"
-        name = f"coalesce(medicationCodeableConcept.text, {coding}.display, {coding}.code, medicationReference.display)"
-        name = f"CASE WHEN status IS DISTINCT FROM 'entered-in-error' THEN {name} END"
-        query = union(
-            [query, events(resources("MedicationRequest"), _id("subject"), name, _day("authoredOn"), "'medicine'")]
-        )
+        products = resources("Medication") if "Medication" in files else None
+        query = union([query, _medicines(resources("MedicationRequest"), products)])
     # An onset may be history, told long afterwards, so only encounters and dates of recording start observation.
     seen = f"""SELECT person, min(began) AS first, max(ended) AS last FROM (
         SELECT person, began, coalesce(ended, began) AS ended FROM {visits} UNION ALL
-        SELECT person, recorded, greatest(recorded, onset, abatement) FROM {conditions} WHERE NOT withdrawn)
+        SELECT person, recorded, greatest(recorded, onset, abatement) FROM {conditions} WHERE withdrawn IS NULL)
         GROUP BY 1"""
-    censor = request.day("censor_date")
-    end = "last" if censor is None else f"CASE WHEN undated AND died IS NULL THEN last ELSE {censor} END"
-    rows = f"{patients} LEFT JOIN ({seen}) USING (person)"
-    people = gather(
-        request,
-        rows,
-        request.name,
-        "person",
-        {"birth": "born", "death": "died", "start": "first", "end": end, "sex": sex_from("gender")},
+    # A last diagnosis is no fair end of observation, whereas a last contact of any kind may do.
+    to_last_contact = request.day("censor_date") is None and bool(request.count(f"(FROM {visits} LIMIT 1)"))
+    columns = {
+        "birth": "born",
+        "death": f"coalesce(died, CASE WHEN undated THEN {UNDATED} END)",
+        "start": "first",
+        "end": f"CASE WHEN {to_last_contact} OR (undated AND died IS NULL) THEN last END",
+        "sex": sex_from("gender"),
+    }
+    people = gather(request, f"{patients} LEFT JOIN ({seen}) USING (person)", request.name, "person", columns)
+    withdrawn = request.fetch(
+        f"SELECT withdrawn, 0, count(*) FROM {conditions} WHERE withdrawn IS NOT NULL GROUP BY 1 ORDER BY 1"
     )
-    withdrawn = LeftOut(_WITHDRAWN, 0, request.count(f"{conditions} WHERE withdrawn"))
-    notes = []
-    if request.count(f"{patients} WHERE undated AND died IS NULL"):
-        notes.append("People who died on an unknown date are observed to their last record, and count as no death.")
+    left_out = [*people.left_out, *(LeftOut(*row) for row in withdrawn)]
     labels = f"SELECT code, label FROM {conditions}"
-    left_out = [*people.left_out, withdrawn]
-    return Extract(
-        people.people, people.periods, query, "date", left_out, notes, labels, ends_at_last_record=censor is None
+    return Extract(people.people, people.periods, query, "date", left_out, [], labels, to_last_contact)
+
+
+def _medicines(requests: str, products: str | None) -> str:
+    """A request names its medicine, or refers to a Medication inside it or elsewhere."""
+
+    def name(concept: str) -> str:
+        return f"coalesce(({concept}).text, ({concept}).coding[1].display, ({concept}).coding[1].code)"
+
+    listed = "SELECT '' AS product, '' AS listed WHERE false"
+    if products:
+        listed = f"SELECT id AS product, min({name('code')}) AS listed FROM {products} GROUP BY 1"
+    inside = "list_filter(contained, lambda one: '#' || one.id = medicationReference.reference)[1].code"
+    named = f"coalesce({name('medicationCodeableConcept')}, {name(inside)}, listed, medicationReference.display)"
+    return events(
+        f"(FROM {requests}) LEFT JOIN ({listed}) ON product = {_id('medicationReference')}",
+        _id("subject"),
+        f"CASE WHEN coalesce(status, '') NOT IN ({_NEVER_HAPPENED}) THEN {named} END",
+        _day("authoredOn"),
+        "'medicine'",
     )
 
 
 def _conditions(resources: str) -> str:
-    """Several codings are one diagnosis: ICD-10 is taken first, then ICD-9, then SNOMED CT."""
     preferred = [
-        f"list_filter(code.coding, lambda one: regexp_matches(one.system, '{system}'))[1]"
-        for system in ("icd-?10", "icd-?9", "snomed")
+        f"list_filter(code.coding, lambda one: regexp_matches(one.system, '{system}'))[1]" for system in _SYSTEMS
     ]
     coding = (
         f"CASE WHEN len(code.coding) > 1 THEN coalesce({', '.join(preferred)}, code.coding[1]) ELSE code.coding[1] END"
@@ -150,10 +156,13 @@ def _conditions(resources: str) -> str:
         for moment in ("onset", "abatement")
     ]
     status = "list_transform(verificationStatus.coding, lambda one: one.code)"
+    withdrawn = " ".join(
+        f"WHEN list_has_any({status}, [{literals(codes)}]) THEN '{step}'" for step, codes in _WITHDRAWN.items()
+    )
     return f"""SELECT {_id("subject")} AS person, {_id("encounter")} AS visit, coalesce(chosen.code, code.text) AS code,
         chosen.system AS system, coalesce(chosen.display, code.text) AS label, {", ".join(timings)},
         {_day("recordedDate")} AS recorded,
-        coalesce(list_has_any({status}, ['refuted', 'entered-in-error']), false) AS withdrawn
+        CASE {withdrawn} END AS withdrawn
         FROM (SELECT *, {coding} AS chosen FROM {resources})"""
 
 

@@ -45,7 +45,7 @@ def read(request: Request) -> Extract:
         raise InputError(f"{request.name} has no yearly files. Put the year in each one's name, or add a year column.")
     queries = [f"FROM {frame.sql}" for frame in request.frames]
     for path in paths:
-        table = request.headers[path]
+        table = request.open([path])
         year = "" if request.roles.assign(table, ["year"]) else f", {beneficiaries.year_of(path, table)} AS year"
         queries.append(f"SELECT *{year} FROM {table.sql} WHERE {table.not_blank(*table.columns)}")
     table = request.opener.query(union(queries), request.name)

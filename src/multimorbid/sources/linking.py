@@ -3,8 +3,11 @@
 from dataclasses import replace
 from functools import reduce
 
+import numpy as np
+
+from multimorbid.coverage import today
 from multimorbid.errors import InputError
-from multimorbid.records import PERSON_COLUMNS
+from multimorbid.records import PERSON_COLUMNS, loosely, misspelt
 from multimorbid.sources.extract import Extract, Request, union
 from multimorbid.tables import quoted
 
@@ -31,11 +34,33 @@ def link(request: Request, extracts: list[Extract], absent: str = "Not in every 
         ends_at_last_record=any(extract.ends_at_last_record for extract in extracts),
     )
     if not request.count(f"({linked.people})"):
-        advice = "Check that the identifiers agree. Parts of one table go in one folder, or are named as files."
-        raise InputError(f"Nobody is in all the sources. {advice}")
+        raise InputError(
+            "Nobody is in all the sources. Check that the identifiers agree, leading zeros included. "
+            "Parts of one table go in one folder, or are named as files."
+        )
+    unmatched = f"SELECT person FROM {everyone} GROUP BY person HAVING count(*) < {len(extracts)}"
+    ((lost,),) = request.fetch(f"SELECT count(*) - count(DISTINCT {loosely('person')}) FROM ({unmatched})")
+    request.ledger.notices.append(misspelt("People left out", lost, lost + request.count(f"({linked.people})")))
     step = f"""CASE WHEN count(*) < {len(extracts)} THEN '{absent}'
         WHEN person NOT IN (SELECT person FROM {periods}) THEN 'Never covered by all sources at once' END"""
     return linked.without(request, f"SELECT person, {step} AS step FROM {everyone} GROUP BY person")
+
+
+def closed(request: Request, extract: Extract) -> Extract:
+    """With an end for everyone, so that time after this source's records stop is not taken from another's."""
+    is_open = f'coalesce("end" > {today()}, true)'
+    if (
+        extract.clock != "date"
+        or request.settings.censor_date
+        or not request.count(f"({_windows(extract)}) WHERE {is_open}")
+    ):
+        return extract
+    if np.isnan(last := request.last_day(extract.events)):
+        return extract
+    end = f'CASE WHEN {is_open} THEN greatest("start", least("end", {last})) ELSE "end" END'
+    periods = f'SELECT person, "start", {end} AS "end" FROM ({_windows(extract)})'
+    note = "Where one of the sources gives no end, it is taken to cover people until its records stop."
+    return replace(extract, periods=periods, notes=[*extract.notes, note])
 
 
 def _windows(extract: Extract) -> str:

@@ -2,6 +2,11 @@
 
 import glob
 import re
+import shutil
+import tarfile
+import tempfile
+import zipfile
+import zlib
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -11,8 +16,9 @@ from multimorbid.settings.source import SourceSettings
 from multimorbid.tables import is_table_file
 from multimorbid.tables.files import kind_of
 
-NDJSON = (".ndjson", ".jsonl")
+JSON = (".ndjson", ".jsonl", ".json")
 DUCKDB = (".duckdb", ".ddb", ".db")
+_ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 _DEEPEST = 4
 
 
@@ -46,21 +52,63 @@ def items_of(source: Any) -> list[Any]:
     return items
 
 
-def files_in(folder: Path, depth: int = _DEEPEST) -> list[Path]:
-    """The data files in and below a folder. Hidden files and earlier studies are passed over."""
-    files = []
+def is_archive(path: Path) -> bool:
+    return path.name.lower().endswith(_ARCHIVES) and path.is_file()
+
+
+def is_data(path: Path) -> bool:
+    """Whether something found in a folder could be read. Spark and its like start their own files' names with `_`."""
+    return (is_table_file(path) or kind_of(path) in JSON) and path.is_file() and not path.name.startswith("_")
+
+
+def contents_of(folder: Path, depth: int = _DEEPEST) -> list[Path]:
+    """Every file in and below a folder, and the folders that are not entered, but for hidden ones and studies."""
+    paths = []
     for path in sorted(folder.iterdir()):
-        if path.name.startswith((".", "_", "~$")):
+        if path.name.startswith((".", "~$", "__")) or (path / "study.toml").exists() or (path / "private").exists():
             continue
-        if not path.is_dir():
-            files += [path] * (is_table_file(path) or kind_of(path) in NDJSON)
-        elif depth and not (path / "study.toml").exists() and not (path / "private").exists():
-            files += files_in(path, depth - 1)
+        is_entered = path.is_dir() and depth and not path.name.startswith("_")
+        paths += contents_of(path, depth - 1) if is_entered else [path]
+    return paths
+
+
+def unpacked(paths: list[Path], scratch: str, depth: int = _DEEPEST) -> list[Path]:
+    """With each archive's files in its place, except those that already lie unpacked beside it."""
+    archives = [path for path in paths if depth and is_archive(path)]
+    files = [path for path in paths if path not in archives]
+    beside = {(path.name, path.stat().st_size) for path in files if archives and path.is_file()}
+    for archive in archives:
+        folder = Path(tempfile.mkdtemp(dir=scratch)) / archive.name
+        folder.mkdir()
+        _unpack(archive, folder)
+        members = unpacked(contents_of(folder), scratch, depth - 1)
+        files += [path for path in members if (path.name, path.stat().st_size) not in beside]
     return files
+
+
+def _unpack(path: Path, folder: Path) -> None:
+    def refuse_if_too_large(size: int) -> None:
+        if size > shutil.disk_usage(folder).free:
+            raise InputError(f"{path} is too large for the room in {folder.parent}. Unpack it yourself.")
+
+    try:
+        if path.suffix.lower() == ".zip":
+            with zipfile.ZipFile(path) as zipped:
+                refuse_if_too_large(sum(member.file_size for member in zipped.infolist()))
+                zipped.extractall(folder)
+        else:
+            with tarfile.open(path) as tar:
+                refuse_if_too_large(sum(member.size for member in tar))
+                tar.extractall(folder, [member for member in tar if member.isfile()], filter="data")
+    except (zipfile.BadZipFile, tarfile.TarError, zlib.error, EOFError, RuntimeError):
+        raise InputError(f"{path} is damaged, encrypted or packed in an unusual way. Unpack it yourself.") from None
 
 
 def source_files(source: Any, settings: SourceSettings) -> list[Path]:
     """The files that reading may depend on."""
     paths = [item for item in items_of(source) if isinstance(item, Path)]
     paths += items_of(settings.people) if settings.people else []
-    return list(dict.fromkeys(file for path in paths for file in (files_in(path) if path.is_dir() else [path])))
+    files = []
+    for path in paths:
+        files += [file for file in contents_of(path) if is_data(file) or is_archive(file)] if path.is_dir() else [path]
+    return list(dict.fromkeys(files))

@@ -1,14 +1,16 @@
 """The Medical Event Data Standard: one stream of coded events, with birth, death and sex among them."""
 
 import re
+from collections.abc import Collection
 
 import pyarrow as pa
 
 from multimorbid.errors import InputError
 from multimorbid.records import LeftOut
-from multimorbid.sources.extract import Extract, Request, dated, events
-from multimorbid.sources.people import gather
+from multimorbid.sources.extract import NO_TIME, Extract, Request, dated, events
+from multimorbid.sources.people import UNDATED, People
 from multimorbid.tables import Table, quoted
+from multimorbid.tables.dates import days
 from multimorbid.tables.sql import literals
 
 _PERSON = "subject_id|patient_id"
@@ -20,7 +22,21 @@ _NAMED_DIAGNOSIS = re.compile(r"(?:diagnosis|condition)/+()(.+)", re.IGNORECASE)
 _MEDICINE = re.compile(
     r"(?:medication|drug|rxnorm(?: extension)?|ndc|atc)//?(?:(?:start|stop)//)?(.+?)(?://.*)?", re.IGNORECASE
 )
-_SEXES = {"F": r"(gender|sex)\W+(f|female|8532)|female", "M": r"(gender|sex)\W+(m|male|8507)|male"}
+# Conversions from OMOP name each row's table. Some write a concept's number after its vocabulary, and not its code.
+_TABLE_OF_DIAGNOSES = re.compile(r"condition(_occurrence)?|.*diagnos.*", re.IGNORECASE)
+_CONCEPT = re.compile(r"condition_occurrence//[^/]+//(\d+)|[^/]+//(\d+)//start|ICD[^/]+//(\d{7,})")
+_IN_ANY_VOCABULARY = re.compile(r"(?!condition_end/)([^/]+)/+([^/]+)")
+# The codes that tell of the person, and not of their care. Each kind has a bit of its own.
+_PERSONAL = _BIRTH, _DEATH, _FEMALE, _MALE, _OTHER = 1, 2, 4, 8, 16
+_PATTERNS = (
+    r"MEDS_BIRTH.*",
+    r"MEDS_DEATH.*",
+    r"(gender|sex)\W+(f|female|8532)|female",
+    r"(gender|sex)\W+(m|male|8507)|male",
+    r"(race|ethnicity|gender|sex)\W.*",
+)
+Meaning = tuple[str | None, str]
+"""A system and a code."""
 
 
 def recognises(request: Request) -> bool:
@@ -32,59 +48,102 @@ def recognises(request: Request) -> bool:
 def read(request: Request) -> Extract:
     table = request.table("MEDS data", _PERSON, "time", "code")
     person, code = table.require(*_PERSON.split("|")), table.raw(table.require("code"))
-    counts = dict(table.fetch(f"SELECT {code}, count(*) FROM {table.sql} GROUP BY 1"))
-    codes = [text for text in counts if text]
-    wanted = {text: parsed for text in codes if (parsed := _parsed(text, request.settings.medicines))}
-    if not wanted:
-        raise InputError(f"{request.name} has no diagnosis codes, such as ICD10CM/I50.9 or DIAGNOSIS//ICD//10//I509.")
+    origin = f"coalesce({table.raw(column)}, '')" if (column := table.find("table_name", "table")) else None
+    counted = table.fetch(f"SELECT {code}, {origin or 'NULL'}, count(*) FROM {table.sql} GROUP BY ALL")
+    counts = {(text or "", source or ""): count for text, source, count in counted}
+    wanted = _meanings(request, counts)
     systems, names = zip(*wanted.values(), strict=True)
-    lookup = pa.table({"written": list(wanted), "of_system": pa.array(systems, "string"), "meaning": names})
+    texts, sources = zip(*wanted, strict=True)
+    lookup = pa.table({"written": texts, "written_in": sources, "of": pa.array(systems, "string"), "meaning": names})
     rows = f"{table.sql} JOIN {request.opener.register(lookup)} ON written = {code}"
-    query = events(rows, table.identifier(person), "meaning", dated(table, "time", strict=False), "of_system")
-    summary = request.opener.query(f"FROM {request.opener.store(_summary(table, person, code, codes))}", table.name)
-    censor = request.day("censor_date")
-    people = gather(
-        request,
-        summary.sql,
-        table.name,
-        summary.identifier("person"),
-        {
-            "birth": dated(summary, "born"),
-            "death": dated(summary, "died"),
-            "start": dated(summary, "first"),
-            "end": dated(summary, "last") if censor is None else str(censor),
-            "sex": "CASE WHEN female <> male THEN CASE WHEN female THEN 'F' ELSE 'M' END END",
-        },
-    )
-    others = LeftOut("Not a diagnosis", 0, sum(count for text, count in counts.items() if text not in wanted))
-    left_out = [*people.left_out, others]
-    return Extract(people.people, people.periods, query, left_out=left_out, ends_at_last_record=censor is None)
+    rows += f" AND written_in = {origin}" * bool(origin)
+    query = events(rows, table.identifier(person), "meaning", dated(table, "time", strict=False), '"of"')
+
+    kinds = {text: kind for text, _ in counts if (kind := _personal_kind(text))}
+    others = {pair: count for pair, count in counts.items() if pair not in wanted}
+    # A last diagnosis is no fair end of observation, whereas a last contact of any kind may do.
+    to_last_contact = request.day("censor_date") is None and any(text not in kinds for text, _ in others)
+    people = _people(request, table, person, kinds, to_last_contact)
+    left_out = [*people.left_out, LeftOut("Not a diagnosis", 0, sum(others.values()))]
+    notes = []
+    if "omop" in systems:
+        notes.append("Some diagnoses are OMOP concept numbers, which stay as they are unless --code-map maps them.")
+    return Extract(people.people, people.periods, query, "date", left_out, notes, ends_at_last_record=to_last_contact)
 
 
-def _parsed(code: str, medicines: bool) -> tuple[str | None, str] | None:
-    if parts := _DIAGNOSIS.fullmatch(code) or _NAMED_DIAGNOSIS.fullmatch(code):
+def _meanings(request: Request, written: Collection[tuple[str, str]]) -> dict[tuple[str, str], Meaning]:
+    """For each code and table that stand for a diagnosis, or for a medicine if those are wanted."""
+    of_diagnoses = {source for _, source in written if _TABLE_OF_DIAGNOSES.fullmatch(source)}
+    meanings: dict[tuple[str, str], Meaning] = {}
+    for text, source in written:
+        if source in of_diagnoses:
+            found = _diagnosis(text, is_sure=True)
+        else:
+            found = None if of_diagnoses and source else _diagnosis(text, is_sure=False)
+        if not found and request.settings.medicines and (parts := _MEDICINE.fullmatch(text)):
+            found = "medicine", parts[1]
+        meanings |= {(text, source): found} if found else {}
+    if not meanings:
+        raise InputError(f"{request.name} has no diagnosis codes, such as ICD10CM/I50.9 or DIAGNOSIS//ICD//10//I509.")
+    if any(system == "omop" for system, _ in meanings.values()):
+        parents = _parents(request)
+        meanings |= {pair: parents.get(pair[0], found) for pair, found in meanings.items() if found[0] == "omop"}
+    return meanings
+
+
+def _diagnosis(code: str, *, is_sure: bool) -> Meaning | None:
+    """`is_sure` if the row comes from a table of diagnoses."""
+    if (parts := _CONCEPT.fullmatch(code)) and (is_sure or code.startswith(("condition", "ICD10CM", "ICD9CM"))):
+        return "omop", parts[1] or parts[2] or parts[3]
+    if code.endswith("//end"):
+        return None
+    parts = _DIAGNOSIS.fullmatch(code) or _NAMED_DIAGNOSIS.fullmatch(code)
+    if parts := parts or (_IN_ANY_VOCABULARY.fullmatch(code) if is_sure else None):
         return parts[1] or None, parts[2]
-    if medicines and (parts := _MEDICINE.fullmatch(code)):
-        return "medicine", parts[1]
     return None
 
 
-def _summary(table: Table, person: str, code: str, codes: list[str]) -> str:
-    """A row for each person. Times keep their own type until there are few of them."""
+def _parents(request: Request) -> dict[str, Meaning]:
+    """The standard code that the metadata give for a code: in ICD, where there is a choice."""
+    table = request.optional("code", "parent_codes", without="time")
+    if not table or not table.types[table.require("parent_codes")].endswith("[]"):
+        return {}
+    listed = table.fetch(f"SELECT code, unnest(parent_codes) AS parent FROM {table.sql} ORDER BY parent DESC")
+    return {code: (parts[1], parts[2]) for code, parent in listed if (parts := _DIAGNOSIS.fullmatch(parent or ""))}
 
-    def among(pattern: str) -> str:
-        found = [text for text in codes if re.fullmatch(pattern, text, re.IGNORECASE)]
-        return f"coalesce({code} IN ({literals(found)}), false)" if found else "false"
 
-    time = quoted(table.require("time"))
-    if table.types[table.require("time")] == "VARCHAR":
-        time = f"(DATE '1970-01-01' + {dated(table, 'time', strict=False)}::INTEGER)"
-    # One test of each row finds the few that tell of the person, and not of their care.
-    personal = among("|".join([r"MEDS_(BIRTH|DEATH).*", r"(race|ethnicity)\W.*", *_SEXES.values()]))
-    parts = f"""SELECT {quoted(person)} AS person,
-        CASE WHEN {personal} THEN {code} END AS {quoted(table.require("code"))},
-        min({time}) AS first, max({time}) AS last FROM {table.sql} GROUP BY 1, 2"""
-    birth, death = among(r"MEDS_BIRTH.*"), among(r"MEDS_DEATH.*")
-    return f"""SELECT person, min(first) FILTER ({birth}) AS born, min(first) FILTER ({death}) AS died,
-        min(first) FILTER ({code} IS NULL) AS first, max(last) FILTER ({code} IS NULL) AS last,
-        bool_or({among(_SEXES["F"])}) AS female, bool_or({among(_SEXES["M"])}) AS male FROM ({parts}) GROUP BY 1"""
+def _personal_kind(code: str) -> int:
+    matches = (kind for kind, pattern in zip(_PERSONAL, _PATTERNS, strict=True) if re.fullmatch(f"(?i){pattern}", code))
+    return next(matches, 0)
+
+
+def _people(request: Request, table: Table, person: str, kinds: dict[str, int], to_last_contact: bool) -> People:
+    """In one pass. Identifiers and times keep their own types until there are few of them."""
+    code, time = table.raw(table.require("code")), table.require("time")
+    moment = quoted(time)
+    if not table.types[time].startswith(("DATE", "TIMESTAMP")):
+        moment = f"(DATE '1970-01-01' + {dated(table, time, strict=False)}::INTEGER)"
+    tests = " ".join(
+        f"WHEN {code} IN ({literals(text for text in kinds if kinds[text] == kind)}) THEN {kind}"
+        for kind in sorted(set(kinds.values()))
+    )
+    who = quoted(person) if table.is_number(person) else table.identifier(person)
+    rows = f"SELECT {who} AS who, {moment} AS moment, CASE {tests or 'WHEN false THEN 0'} ELSE 0 END::TINYINT AS kind"
+
+    def day(extreme: str, kind: int) -> str:
+        return days(f"{extreme}(moment) FILTER (kind = {kind})") if not kind or kind in kinds.values() else NO_TIME
+
+    summary = request.opener.query(
+        f"""SELECT who, {day("min", _BIRTH)} AS birth, {day("min", _DEATH)} AS death, {day("min", 0)} AS first,
+            {day("max", 0)} AS last, bit_or(kind) AS kinds FROM ({rows} FROM {table.sql}) GROUP BY who""",
+        table.name,
+    )
+    stored = request.opener.store(f"FROM {summary.sql}")
+    identifier = summary.identifier("who") if table.is_number(person) else "who"
+    known = f"FROM {stored} WHERE who IS NOT NULL"
+    people = f"""SELECT {identifier} AS person, birth, {NO_TIME} AS entry,
+        coalesce(death, CASE WHEN kinds & {_DEATH} > 0 THEN {UNDATED} END) AS death,
+        CASE kinds & {_FEMALE | _MALE} WHEN {_FEMALE} THEN 'F' WHEN {_MALE} THEN 'M' END AS sex {known}"""
+    end = "last" if to_last_contact else NO_TIME
+    periods = f'SELECT {identifier} AS person, first AS "start", {end} AS "end" {known} AND first IS NOT NULL'
+    return People(people, periods, [])

@@ -24,9 +24,7 @@ def read(request: Request) -> Extract:
         for path in request.files_with("subject_id", "hadm_id", "icd_code|icd9_code")
         if "proc" not in path.name.lower()
     ]
-    diagnoses = (
-        request.opener.open(paths) if paths else request.table("diagnoses_icd", "hadm_id", "icd_code", "icd_version")
-    )
+    diagnoses = request.open(paths) if paths else request.table("diagnoses_icd", "hadm_id", "icd_code", "icd_version")
     version = "IV" if patients.find("anchor_age") else "III"
     stays = request.opener.store(
         f"""SELECT {_id(admissions)} AS patient, {_id(admissions, "hadm_id")} AS stay,

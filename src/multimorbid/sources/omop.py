@@ -9,13 +9,19 @@ from multimorbid.errors import InputError
 from multimorbid.sources.covariates import sex_from
 from multimorbid.sources.database import Finder, tables_in
 from multimorbid.sources.extract import NO_TIME, Extract, Request, born, dated, events, not_after, union
-from multimorbid.sources.people import People, gather
+from multimorbid.sources.people import UNDATED, People, gather
+from multimorbid.sources.placeholders import unless_placeholder
 from multimorbid.tables import Table, literal
 from multimorbid.tables.dates import read_date
 from multimorbid.tables.files import stem
 
-_PERSON = ("person_id", "gender_concept_id", "year_of_birth", "month_of_birth", "day_of_birth", "gender_source_value")
+# All of Us keeps sex at birth beside gender, under concepts of its own.
+_SEX = ("sex_at_birth_concept_id", "sex_at_birth_source_value", "gender_concept_id", "gender_source_value")
+_FEMALE = ("8532", "45878463", "f", "female", "woman", "sexatbirth_female", "genderidentity_woman")
+_MALE = ("8507", "45880669", "m", "male", "man", "sexatbirth_male", "genderidentity_man")
+_PERSON = ("person_id", "year_of_birth", "month_of_birth", "day_of_birth", *_SEX)
 _PERIOD = ("person_id", "observation_period_start_date", "observation_period_end_date")
+_DEATH = ("person_id", "death_date", "death_datetime")
 _CONDITION = ("person_id", "condition_start_date", "condition_concept_id")
 _CONDITION_SOURCE = ("condition_source_value", "condition_source_concept_id")
 _CONCEPT = ("concept_id", "concept_name", "vocabulary_id", "concept_code")
@@ -39,7 +45,7 @@ def read(request: Request) -> Extract:
             if re.search(rf"(^|[._/]){name}([-_. ]*\d+)*(/|$)", f"{path.parent.name.lower()}/{stem(path)}")
         ]
         chosen = named or paths * (name != "concept")
-        return request.opener.open(chosen) if chosen else None
+        return request.open(chosen) if chosen else None
 
     return _read(request, in_files)
 
@@ -50,10 +56,13 @@ def _required(request: Request, find: Finder, name: str, columns: Sequence[str])
     raise InputError(f"{request.name} has no OMOP table {name} with the columns {' and '.join(columns[:2])}.")
 
 
+def _named(request: Request) -> list[str]:
+    return [pair.partition("=")[2].strip() for pair in request.settings.column]
+
+
 def _read(request: Request, find: Finder) -> Extract:
     people = _people(request, find)
-    named = [pair.partition("=")[2].strip() for pair in request.settings.column]
-    conditions = _required(request, find, "condition_occurrence", (*_CONDITION, *_CONDITION_SOURCE, *named))
+    conditions = _required(request, find, "condition_occurrence", (*_CONDITION, *_CONDITION_SOURCE, *_named(request)))
     concepts = _concepts(request, find)
     query, note = _conditions(request, conditions, concepts)
     if request.settings.medicines:
@@ -63,29 +72,30 @@ def _read(request: Request, find: Finder) -> Extract:
 
 
 def _people(request: Request, find: Finder) -> People:
-    person = _required(request, find, "person", _PERSON)
+    person = _required(request, find, "person", (*_PERSON, *_named(request)))
     periods = "SELECT NULL::VARCHAR AS person, NULL::DOUBLE AS first, NULL::DOUBLE AS last"
     if table := find("observation_period", _PERIOD):
         periods = f"""SELECT {_person(table)} AS person, {dated(table, _PERIOD[1])} AS first,
             {dated(table, _PERIOD[2])} AS last FROM {table.sql}"""
     periods = request.opener.store(periods)
     deaths = f"SELECT NULL::VARCHAR AS person, {NO_TIME} AS died"
-    if table := find("death", ("person_id", "death_date")):
-        deaths = (
-            f"SELECT {_person(table)} AS person, min({dated(table, 'death_date')}) AS died FROM {table.sql} GROUP BY 1"
-        )
+    if table := find("death", _DEATH):
+        died = f"coalesce({unless_placeholder(dated(table, *_DEATH[1:]))}, {UNDATED})"
+        deaths = f"SELECT {_person(table)} AS person, min({died}) AS died FROM {table.sql} GROUP BY 1"
     year = person.number(person.require("year_of_birth"))
-    month, day = (person.number(column) if (column := person.find(name)) else "NULL" for name in _PERSON[3:5])
-    sexes = [sex_from(person.text(person.require("gender_concept_id")), ("8532",), ("8507",))]
-    if column := person.find("gender_source_value"):
-        sexes.append(sex_from(person.text(column), ("f", "female"), ("m", "male")))
+    month, day = (person.number(column) if (column := person.find(name)) else "NULL" for name in _PERSON[2:4])
+    named = request.roles.given(person, "sex")
+    sexes = [sex_from(person.text(column)) for column in named]
+    sexes += [sex_from(person.text(column), _FEMALE, _MALE) for name in _SEX if (column := person.find(name))]
     rows = f"""(SELECT {_person(person)} AS person, {born(year, month, f"coalesce({day}, 1)", (6, 15))} AS born,
-            {day} IS NULL AS is_rough, coalesce({", ".join(sexes)}) AS sex FROM {person.sql}
+            {day} IS NULL AS is_rough, coalesce({", ".join([*sexes, "NULL::VARCHAR"])}) AS sex FROM {person.sql}
             WHERE {person.not_blank(*person.columns)})
         LEFT JOIN ({deaths}) USING (person)
-        LEFT JOIN (SELECT person, min(first) AS seen FROM {periods} GROUP BY person) USING (person)"""
+        LEFT JOIN (SELECT person, min(first) AS seen, max(last) AS last FROM {periods} GROUP BY 1) USING (person)"""
     birth = f"CASE WHEN is_rough THEN {not_after('born', 'seen')} ELSE born END"
-    people = gather(request, rows, person.name, "person", {"birth": birth, "death": "died", "sex": "sex"})
+    people = gather(
+        request, rows, person.name, "person", {"birth": birth, "death": "died", "end": "last", "sex": "sex"}
+    )
     return people._replace(periods=f'SELECT person, first AS "start", last AS "end" FROM {periods}')
 
 

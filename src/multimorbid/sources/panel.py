@@ -1,6 +1,8 @@
 """Panels: a row for each person and visit, with a flag for each condition or one graded state."""
 
+import re
 from collections.abc import Mapping
+from itertools import pairwise
 
 from multimorbid import limits
 from multimorbid.errors import InputError
@@ -37,7 +39,12 @@ def recognises(request: Request) -> bool:
 
 
 def _holds_grades(table: Table, column: str) -> bool:
-    return all(len(value) == 1 and value.isdigit() for value in table.sample(column))
+    """A code for an unknown state, such as 99, does not make a covariate of the column: it is refused later."""
+    sample = table.sample(column)
+    is_whole = all(re.fullmatch(r"-?\d+", value) for value in sample)
+    return is_whole and len({value for value in sample if len(value) > 1}) <= 2 * (
+        min(map(len, sample), default=1) == 1
+    )
 
 
 def read(request: Request, no: tuple[str, ...] = NO) -> Extract:
@@ -54,6 +61,8 @@ def read(request: Request, no: tuple[str, ...] = NO) -> Extract:
         others.append(columns.pop("state"))
     if "state" in columns:
         return from_visits(request, table, columns, _grades(request, table, columns["state"]), others)
+    if request.settings.death_state is not None:
+        raise missing_column(table, "state")
     flags = {name: table.flag(name, no) for name in others if _holds_flags(table, name, no)}
     if not flags:
         advice = "If 1 is yes and 2 is no, give --format flags."
@@ -66,7 +75,8 @@ def read(request: Request, no: tuple[str, ...] = NO) -> Extract:
 def _is_state(request: Request, table: Table, column: str) -> bool:
     """With --format panel, a `state` beside flags may be a place, so it takes the user's word to make it a grade."""
     flags = [name for name in table.columns if key(name) not in request.roles.known and table.is_flag(name)]
-    return request.roles.is_given("state") or (_holds_grades(table, column) and not (flags and request.settings.format))
+    is_meant = request.roles.is_given("state") or request.settings.death_state is not None
+    return is_meant or (_holds_grades(table, column) and not (flags and request.settings.format))
 
 
 def _holds_flags(table: Table, column: str, no: tuple[str, ...]) -> bool:
@@ -83,7 +93,18 @@ def _grades(request: Request, table: Table, column: str) -> dict[str, str]:
     query = f"FROM (SELECT DISTINCT {state} AS grade FROM {table.sql}) WHERE grade IS NOT NULL ORDER BY 1"
     grades = [grade for (grade,) in table.fetch(query) if grade != request.settings.death_state]
     limits.refuse_above(_MOST_GRADES, len(grades), f"different states in {table.name}", "Give a 0/1 column for each.")
+    if (stray := _stray(grades)) is not None:
+        advice = "Leave the cell blank if the state is unknown, or give --death-state if it stands for death."
+        raise InputError(f"{table.place(column)} holds {stray:g}, which lies apart from the other states. {advice}")
     return {f"{column.lower()} {grade:g}+": f"({state} >= {grade})::TINYINT" for grade in grades[1:] or grades}
+
+
+def _stray(grades: list[float]) -> float | None:
+    """The first grade that is a code for something else: below zero beside 1, or after a leap of five steps."""
+    if grades[1:] and grades[0] < 0 and 0 not in grades:
+        return grades[0]
+    steps = [(later - earlier, later) for earlier, later in pairwise(grades)]
+    return next((grade for step, grade in steps if step >= 5 * min(steps)[0]), None)
 
 
 def from_visits(
@@ -122,7 +143,7 @@ def from_visits(
 
 
 def _with_what_visits_show(people: str, visits: str, birth: str, covariates: list[str]) -> str:
-    firsts = "".join(f", arg_min(c{n}, (stamp, c{n})) AS {quoted(name)}" for n, name in enumerate(covariates))
+    firsts = "".join(f", arg_min_null(c{n}, (stamp, c{n})) AS {quoted(name)}" for n, name in enumerate(covariates))
     shown = f'SELECT person, min("time") FILTER (dead) AS death, {birth} AS birth{firsts} FROM {visits} GROUP BY person'
     return f"""SELECT p.* REPLACE (coalesce(p.birth, v.birth) AS birth, coalesce(p.death, v.death) AS death)
         {"".join(f", v.{quoted(name)}" for name in covariates)}

@@ -4,16 +4,19 @@ import re
 from typing import NamedTuple
 
 from multimorbid.errors import InputError
-from multimorbid.records import DAYS_PER_YEAR, Clock, LeftOut
+from multimorbid.records import DAYS_PER_YEAR, Clock, LeftOut, Notice
 from multimorbid.sources.covariates import covariates_of, sex_of
 from multimorbid.sources.extract import NO_TIME, Request, not_after
-from multimorbid.sources.roles import PERSON_ROLES_AND_SEX, missing_column
+from multimorbid.sources.placeholders import unless_placeholder
+from multimorbid.sources.roles import NAMES, PERSON_ROLES_AND_SEX, missing_column
 from multimorbid.tables import Table, key, quoted
-from multimorbid.tables.dates import is_among, read_date
+from multimorbid.tables.dates import read_date
+from multimorbid.tables.sql import literals
 
 NO_IDENTIFIER = "Row of people with no identifier"
-# What databases write for "still registered" and "alive".
-_NO_DATE = ("1753-01-01", "1899-12-30", "1899-12-31", "1900-01-01", "2999-12-31", "9999-01-01", "9999-12-31")
+UNDATED = "'Infinity'::DOUBLE"
+"""The time of a death that has no date."""
+_DEAD, _ALIVE = ("dead", "died", "deceased", "death"), ("alive", "living", "censored", "emigrated", "lost")
 _DATES = ("birth", "start", "end", "death")
 _TIMES = ("birth", "entry", "death", "start", "end")
 
@@ -25,39 +28,57 @@ class People(NamedTuple):
 
 
 def gather(
-    request: Request, rows: str, name: str, person: str, columns: dict[str, str], *, distinct: bool = False
+    request: Request,
+    rows: str,
+    name: str,
+    person: str,
+    columns: dict[str, str],
+    *,
+    distinct: bool = False,
+    dates_deaths: bool = True,
 ) -> People:
     """`columns` has SQL for any of birth, entry, death, start and end, and for each covariate.
 
-    A covariate that changes between a person's rows takes its first value, which nothing later can have affected.
+    A covariate takes the value of a person's first row, blank or not, since only survivors have later ones. An undated
+    death is at the last end. That is worth a warning if the source otherwise `dates_deaths`.
     """
     columns = {time: f"({columns.get(time, NO_TIME)})::DOUBLE" for time in _TIMES} | {
         column: sql for column, sql in columns.items() if column not in _TIMES
     }
     selected = ", ".join(f"{sql} AS {quoted(column)}" for column, sql in columns.items())
     stored = request.opener.store(f"SELECT {'DISTINCT' * distinct} {person} AS person, {selected} FROM {rows}")
-    ((count, named, different),) = request.fetch(
-        f"SELECT count(*), count(person), count(DISTINCT hash(person)) FILTER (person IS NOT NULL) FROM {stored}"
+    ((count, named, different, undated),) = request.fetch(
+        f"""SELECT count(*), count(person), count(DISTINCT hash(person)) FILTER (person IS NOT NULL),
+        count(*) FILTER (isinf(death)) FROM {stored}"""
     )
     known = f"FROM {stored} WHERE person IS NOT NULL"
-    people = f'SELECT * EXCLUDE ("start", "end") {known}'
+    people = f'SELECT * EXCLUDE ("start") {known}'
     if different < named:
         _refuse_conflicts(request, known, name, [column for column in ("birth", "death", "sex") if column in columns])
-        firsts = [
-            f"min({quoted(column)})" if column in (*_TIMES, "sex") else _earliest(quoted(column)) for column in columns
-        ]
-        listed = [f"{sql} AS {quoted(c)}" for c, sql in zip(columns, firsts, strict=True) if c not in ("start", "end")]
-        people = f"SELECT person, {', '.join(listed)} {known} GROUP BY person"
+        firsts = ", ".join(f"{_first(column)} AS {quoted(column)}" for column in columns if column != "start")
+        people = f"SELECT person, {firsts} {known} GROUP BY person"
+    if undated and dates_deaths:
+        ended = request.count(f'({people}) WHERE isinf(death) AND "end" IS NOT NULL')
+        request.ledger.notices.append(Notice("Deaths with no date, which are put at the end of observation", ended))
+    death = 'CASE WHEN isinf(death) THEN coalesce("end", death) ELSE death END'
+    people = f'SELECT * EXCLUDE ("end") REPLACE ({death} AS death) FROM ({people})'
     periods = f'SELECT person, "start", "end" {known} AND ("start" IS NOT NULL OR "end" IS NOT NULL)'
     return People(people, periods, [LeftOut(NO_IDENTIFIER, 0 if distinct else count - named, 0)])
 
 
-def _earliest(column: str) -> str:
-    return f"""arg_min({column}, (coalesce("start", 'Infinity'), {column}))"""
+def _first(column: str) -> str:
+    """SQL for a person's value among several rows. For `end` that is the end of the last row."""
+    value = quoted(column)
+    if column == "end":
+        return f"""arg_max_null({value}, (coalesce("start", '-Infinity'), {value}))"""
+    if column in (*_TIMES, "sex"):
+        return f"min({value})"
+    return f"""arg_min_null({value}, (coalesce("start", "end", 'Infinity'), {value}))"""
 
 
 def _refuse_conflicts(request: Request, rows: str, name: str, columns: list[str]) -> None:
-    differing = " ".join(f"WHEN min({column}) <> max({column}) THEN '{column}'" for column in columns)
+    values = {column: f"nullif(death, {UNDATED})" if column == "death" else column for column in columns}
+    differing = " ".join(f"WHEN min({value}) <> max({value}) THEN '{column}'" for column, value in values.items())
     query = f"SELECT person, CASE {differing} END AS fault {rows} GROUP BY person"
     for person, column in request.fetch(f"FROM ({query}) WHERE fault IS NOT NULL ORDER BY person LIMIT 1"):
         raise InputError(f"{name} gives person {person} two different values of {column}. Keep the right one.")
@@ -68,13 +89,14 @@ class KnownPeople:
 
     has_birth = True
 
-    def __init__(self, people: People) -> None:
-        self._people = people
+    def __init__(self, people: People, notes: list[str]) -> None:
+        self._people, self._notes = people, notes
         self.columns: dict[str, str] = {}
 
     def gather(self, clock: Clock, notes: list[str]) -> People:
         if clock != "date":
             raise InputError("The people have dates and the events have only ages. Give the events a date column.")
+        notes += self._notes
         return self._people
 
 
@@ -97,15 +119,30 @@ class PeopleTable:
             columns.setdefault("start_age", age)
         if "follow_up" in columns and not {"death", "death_age"} & columns.keys() and (status := table.find("status")):
             columns.setdefault("died", status)
-        if "death" in columns and table.is_flag(columns["death"]):
+        if "death" in columns and (table.is_flag(columns["death"]) or self._says_dead(columns["death"])):
             columns["died"] = columns.pop("death")
+            if dated := table.find(*NAMES["death"][1:]):
+                columns |= {"death": dated} if dated != columns["died"] else {}
         elif "died" in columns and "death" not in columns and not self._could_be_flag(columns["died"]):
             columns["death"] = columns.pop("died")
+        for status in filter(None, map(table.find, ("vital_status", "status", "outcome"))):
+            if status not in taken and self._says_dead(status):
+                columns.setdefault("died", status)
         if roles.is_given("male") or roles.is_given("female"):
             columns.pop("sex", None)
 
     def _could_be_flag(self, column: str) -> bool:
         return all(len(value) < 4 or value.isalpha() for value in self.table.sample(column))
+
+    def _says_dead(self, column: str) -> bool:
+        words = {value.lower() for value in self.table.sample(column)}
+        return bool(words) and words <= {*_DEAD, *_ALIVE}
+
+    def _has_died(self) -> str:
+        table, column = self.table, self.columns["died"]
+        if self._says_dead(column):
+            return f"lower({table.text(column)}) IN ({literals(_DEAD)})"
+        return f"{table.flag(column)} = 1"
 
     @property
     def has_birth(self) -> bool:
@@ -117,9 +154,15 @@ class PeopleTable:
         if not self.within_events:
             others = [name for name in table.columns if name not in columns.values() and key(name) != "unnamed0"]
             covariates |= covariates_of(table, others)
+            self.request.ledger.pass_over(table, columns.values(), of_people=True)
         rows = f"{table.sql} WHERE {table.not_blank(*columns.values())}"
         person, times = table.identifier(columns["person"]), self._times(clock)
-        return gather(self.request, rows, table.name, person, times | covariates, distinct=self.within_events)
+        dated = bool({"death", "death_age"} & columns.keys())
+        if "died" in columns and not dated:
+            notes.append("Deaths have no dates, and are put at the end of observation.")
+        return gather(
+            self.request, rows, table.name, person, times | covariates, distinct=self.within_events, dates_deaths=dated
+        )
 
     def _times(self, clock: Clock) -> dict[str, str]:
         table, columns = self.table, self.columns
@@ -127,7 +170,9 @@ class PeopleTable:
         dates = {role: read_date(table, columns[role], beside=dated) for role in _DATES if role in columns}
         ages = {role: table.number(columns[f"{role}_age"]) for role in _DATES[1:] if f"{role}_age" in columns}
         for role in dates.keys() & {"end", "death"}:
-            dates[role] = f"CASE WHEN NOT {is_among(dates[role], _NO_DATE)} THEN {dates[role]} END"
+            dates[role] = unless_placeholder(dates[role])
+        for role in ages.keys() & {"end", "death"}:
+            ages[role] = unless_placeholder(ages[role], "age")
         birth = dates.pop("birth", None)
         if birth and "start" in dates and all(re.fullmatch(r"\d{4}", year) for year in table.sample(columns["birth"])):
             birth = not_after(birth, f"min({dates['start']}) OVER (PARTITION BY {table.identifier(columns['person'])})")
@@ -147,10 +192,10 @@ class PeopleTable:
             if "start" not in times:
                 raise missing_column(table, "start_age", "start")
             times["end"] = after(times["start"], table.days(columns["follow_up"]), clock)
-        if "died" in columns and "death" not in times:
-            if "end" not in times:
+        if "died" in columns:
+            if not {"end", "death"} & times.keys():
                 raise InputError(f"{table.name} says who died but not when. Add a death, end or follow_up column.")
-            times["death"] = f"CASE {table.flag(columns['died'])} WHEN 1 THEN {times['end']} END"
+            times["death"] = f"coalesce({times.get('death', NO_TIME)}, CASE WHEN {self._has_died()} THEN {UNDATED} END)"
         return times | ({"birth": birth} if birth else {})
 
 

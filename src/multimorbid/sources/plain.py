@@ -4,7 +4,6 @@ from collections import defaultdict
 from pathlib import Path
 
 from multimorbid.errors import InputError
-from multimorbid.progress import log
 from multimorbid.records import DAYS_PER_YEAR, Clock
 from multimorbid.sources.extract import Extract, Request, events, union
 from multimorbid.sources.people import KnownPeople, People, PeopleTable, after
@@ -61,7 +60,7 @@ def grouped(request: Request, paths: list[Path]) -> list[Table]:
     parts: defaultdict[frozenset[str], list[Path]] = defaultdict(list)
     for path in paths:
         parts[frozenset(name.lower() for name in request.headers[path].columns)].append(path)
-    return list(map(request.opener.open, parts.values()))
+    return list(map(request.open, parts.values()))
 
 
 def tables_of(request: Request, needs: tuple[str, ...]) -> list[Table]:
@@ -85,8 +84,6 @@ def tables_of(request: Request, needs: tuple[str, ...]) -> list[Table]:
             raise InputError(f"{request.name} holds no table. Give a CSV, Parquet, Stata, SAS, SPSS or Excel file.")
         table = request.headers[suspects[0]]
         raise missing_column(table, *(needs[:3] if request.roles.assign(table, ["person"]) else ["person"]))
-    if unused:
-        log.info("Not used, having neither events nor people: %s.", ", ".join(path.name for path in unused[:10]))
     if people and request.people is None:
         request.people, *others = grouped(request, people)
         if others:
@@ -127,6 +124,7 @@ def _columns(request: Request, table: Table) -> dict[str, str]:
             raise missing_column(table, *roles)
     if not table.fetch(f"SELECT 1 FROM {table.sql} WHERE {table.not_blank(*columns.values())} LIMIT 1"):
         raise InputError(f"{table.name} has no rows below its header.")
+    request.ledger.pass_over(table, columns.values())
     return columns
 
 

@@ -1,6 +1,7 @@
 """Recognises each source's format, reads it, and links the sources."""
 
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -10,9 +11,10 @@ from multimorbid.records import Records
 from multimorbid.settings.source import SourceSettings
 from multimorbid.sources import claims, cprd, fhir, flags, meds, mimic, omop, panel, plain, synthea, ukb
 from multimorbid.sources.extract import Extract, Request, union
-from multimorbid.sources.linking import NO_EVENTS, censored, link
-from multimorbid.sources.locations import DUCKDB, files_in, is_url, items_of
+from multimorbid.sources.linking import NO_EVENTS, censored, closed, link
+from multimorbid.sources.locations import DUCKDB, contents_of, is_archive, is_data, is_url, items_of, unpacked
 from multimorbid.sources.people import PeopleTable
+from multimorbid.sources.placeholders import with_unknown_dates
 from multimorbid.sources.roles import Roles
 from multimorbid.tables import Opener, Table
 
@@ -38,9 +40,9 @@ def read(source: Any, people: Any = None, **settings: Any) -> Records:
     Parameters
     ----------
     source
-        A file, a folder, a pattern such as ``"part_*.csv"``, a ``postgresql://`` address, or a pandas, Polars or Arrow
-        table. In a list, files and tables are parts of one source, and each folder or database is a further source for
-        the same people.
+        A file, a folder, an archive, a pattern such as ``"part_*.csv"``, a ``postgresql://`` address, or a pandas,
+        Polars or Arrow table. In a list, files and tables are parts of one source, and each folder or database is a
+        further source for the same people.
     people
         A table of people: birth, observation, death and covariates.
     **settings
@@ -55,6 +57,8 @@ def read(source: Any, people: Any = None, **settings: Any) -> Records:
     chosen = SourceSettings.from_preset(None, **settings)
     roles = Roles(chosen.column)
     shared = Request(chosen, Opener(roles.known, chosen.encoding, chosen.dates), roles)
+    if isinstance(people, str | PathLike):
+        shared.ledger.used.add(Path(people).expanduser())
     people = None if people is None else shared.opener.open(people, "The table of people")
     sources = _sources(shared, source)
     if all(format != "panel" for format, _ in sources):
@@ -63,11 +67,16 @@ def read(source: Any, people: Any = None, **settings: Any) -> Records:
         chosen.refuse_set(["schema"], "on a source that is no database")
     extract = _read_all(shared, sources, people)
     roles.check_all_used()
+    format = " + ".join(dict.fromkeys(format for format, _ in sources))
+    if chosen.death_state is not None and format != "panel":
+        raise InputError("--death-state is for a panel with a `state` column. Give --format panel, or leave it out.")
+    extract.notes += shared.ledger.notes({path: one for _, source in sources for path, one in source.headers.items()})
+    extract = replace(extract, events=with_unknown_dates(extract.events, extract.clock))
     if (day := shared.day("censor_date")) is not None:
         extract = censored(shared, extract, day)
     if (day := shared.day("icd10_from")) is not None:
         extract = _with_versions(extract, day)
-    return extract.records(shared.opener, " + ".join(dict.fromkeys(format for format, _ in sources)))
+    return extract.records(shared, format)
 
 
 def _sources(shared: Request, source: Any) -> list[tuple[str, Request]]:
@@ -78,11 +87,17 @@ def _sources(shared: Request, source: Any) -> list[tuple[str, Request]]:
             requests.append(replace(shared, database=str(item)))
         elif not isinstance(item, Path):
             loose.frames.append(shared.opener.open(item, "The table of events"))
-        elif item.is_dir():
-            requests.append(replace(shared, folder=item, files=files_in(item)))
+        elif item.is_dir() or is_archive(item):
+            found = unpacked(contents_of(item) if item.is_dir() else [item], shared.opener.scratch)
+            shared.ledger.given += found
+            request = loose if item.is_file() else replace(shared, files=[])
+            request.folder = request.folder or item
+            request.files += filter(is_data, found)
+            requests += [request] * (request is not loose)
         else:
+            shared.ledger.given.append(item)
             loose.files.append(item)
-    requests += [loose] * bool(loose.files or loose.frames)
+    requests += [loose] * bool(loose.files or loose.frames or loose.folder)
     sources = [(_format_of(request), request) for request in requests]
     # CPRD and UK Biobank deliver one extract in several folders, of which some hold only dictionaries or linkage.
     for whole in {"cprd", "ukb"} & {format for format, _ in sources} if sources[1:] else ():
@@ -126,7 +141,7 @@ def _read_all(shared: Request, sources: list[tuple[str, Request]], people: Table
             raise InputError("A panel cannot be joined with another source. Put the parts of a panel in one folder.")
     if not extracts:
         return plain.from_tables(replace(shared, people=people), bare)
-    extract = link(shared, extracts)
+    extract = link(shared, [closed(shared, extract) for extract in extracts] if extracts[1:] else extracts)
     if extracts[1:]:
         extract.notes.append("People are kept if every source has them, and observed only where all cover them.")
     if bare:

@@ -22,16 +22,18 @@ _SYNONYMS = {
     "resolved": "resolved_date resolved_age resolution_date date_resolved abatement",
     "birth": "birth_date date_of_birth dob born birth_dt bene_birth_dt birth_year year_of_birth yob",
     "start": "start_date entry_date index_date observation_start obs_start regstartdate registration_date "
-    "enrolment_date enrollment_date enrolment_start enrollment_start follow_up_start baseline_date",
+    "enrolment_date enrollment_date enrolment_start enrollment_start follow_up_start baseline_date date_start "
+    "date_entry date_of_entry start_dt reg_start",
     "end": "end_date exit_date observation_end obs_end regenddate censor_date enrolment_end enrollment_end "
-    "follow_up_end",
-    "death": "death_date date_of_death dod death_dt bene_death_dt",
+    "follow_up_end date_end date_exit date_of_exit end_dt reg_end deregistration_date end_of_follow_up",
+    "death": "death_date date_of_death dod death_dt bene_death_dt date_death date_died deceased_date death_year "
+    "year_of_death",
     "start_age": "entry_age age_start age_at_start age_at_entry baseline_age age_at_baseline age_at_index",
     "end_age": "exit_age age_end age_at_end age_at_exit censor_age",
     "death_age": "age_death age_at_death",
     "follow_up": "futime follow_up_days",
-    "died": "dead deceased",
-    "sex": "gender bene_sex_ident_cd",
+    "died": "dead deceased is_dead is_deceased death_flag",
+    "sex": "sex_at_birth gender bene_sex_ident_cd sex_ident_cd gndr_cd sex_cd sex_code gender_code",
     "male": "is_male",
     "female": "is_female",
 }
@@ -60,6 +62,10 @@ class Roles:
 
     def is_given(self, role: str) -> bool:
         return any(role == given for given, _ in self._given)
+
+    def names(self, start: str) -> bool:
+        """Whether the user named a column that starts so."""
+        return any(name.lower().startswith(start.lower()) for _, name in self._given)
 
     def given(self, table: Table, role: str) -> list[str]:
         """The columns of this table that the user named for a role."""

@@ -17,20 +17,16 @@ def read(request: Request) -> Extract:
     # Allergies have the same columns as conditions, so here the name decides.
     paths = [path for path in request.files_with(*_CODED) if path not in request.files_with(_OF_OTHER_TABLES)]
     paths = [path for path in paths if not path.name.lower().startswith("allerg")]
-    table = request.opener.open(paths) if paths else request.table("conditions", *_CODED, without="code")
+    table = request.open(paths) if paths else request.table("conditions", *_CODED, without="code")
     rows = f"{table.sql} WHERE {table.not_blank(*map(table.require, ('patient', 'code')))}"
     code, label = table.raw(table.require("code")), table.text(table.require("description"))
     system = table.raw(column) if (column := table.find("system")) else "'snomed'"
     person = table.identifier(table.require("patient"))
-    # The end of the simulation is found by reading the events, so they are read once and kept.
-    timed = events(rows, person, code, dated(table, "start", strict=False), system, dated(table, "stop"))
-    stored = request.opener.store(timed)
-    query = f"FROM {stored}"
+    query = events(rows, person, code, dated(table, "start", strict=False), system, dated(table, "stop"))
     if request.settings.medicines:
         given = request.table("medications", *_CODED, "dispenses")
         name = given.raw(given.require("description"))
         query = union([query, medicines(given, "patient", name, dated(given, "start", strict=False))])
-    ((last,),) = request.fetch(f'SELECT max(greatest("time", resolved)) FROM {stored}')
     birth, death = dated(patients, "birthdate"), dated(patients, "deathdate")
     people = gather(
         request,
@@ -41,11 +37,10 @@ def read(request: Request) -> Extract:
             "birth": birth,
             "death": death,
             "start": birth,
-            "end": f"greatest({request.day('censor_date') or last or 'NULL'}, {birth}, {death})",
             "sex": sex_from(patients.text(patients.require("gender"))),
             **{name: patients.text(column) for name in ("race", "ethnicity") if (column := patients.find(name))},
         },
     )
-    notes = ["People are observed from birth until death or the end of the simulation."]
+    notes = ["People are observed from birth."]
     labels = f"SELECT {code} AS code, {label} AS label FROM {table.sql}"
     return Extract(people.people, people.periods, query, "date", people.left_out, notes, labels)

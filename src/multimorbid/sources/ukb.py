@@ -5,25 +5,26 @@ from datetime import date
 
 from multimorbid.errors import InputError
 from multimorbid.sources.covariates import sex_from
-from multimorbid.sources.extract import Extract, Request, born, dated, events, medicines, union, with_unknown_dates
+from multimorbid.sources.extract import Extract, Request, born, dated, events, medicines, union
 from multimorbid.sources.people import People, gather
 from multimorbid.sources.ukb_fields import field_of, first_occurrence_in
 from multimorbid.tables import Table, literal
-from multimorbid.tables.dates import day_of, is_among, read_date
+from multimorbid.tables.dates import day_of, read_date
 from multimorbid.tables.sql import literals
 
 _PERSON = ("eid", "f.eid", "n_eid", "participant.eid", "Participant ID")
-_SEX, _YEAR, _MONTH, _ASSESSED, _LOST, _DIED = 31, 34, 52, 53, 191, 40000
-_PAIRED = {41270: (41280, "icd10"), 41271: (41281, "icd9")}
-_PLACEHOLDERS = ("1900-01-01", "1901-01-01", "1902-02-02", "1903-03-03", "1909-09-09", "2037-07-07")
+_OF_PEOPLE = _SEX, _YEAR, _MONTH, _ASSESSED, _LOST, _DIED = 31, 34, 52, 53, 191, 40000
+# Hospital diagnoses and the cancer register: the field of codes, that of their dates, and the system.
+_PAIRED = {41270: (41280, "icd10"), 41271: (41281, "icd9"), 40006: (40005, "icd10"), 40013: (40005, "icd9")}
+_ARRAYS = (41270, 41271)
 _HOSPITAL_RECORDS_BEGIN = day_of(date(1997, 4, 1))
 _MONTHS = "janfebmaraprmayjunjulaugsepoctnovdec"
 
 
-def _fields(table: Table, number: int) -> dict[int, str]:
-    """The columns of a field at the first visit, by position in its array."""
+def _fields(table: Table, number: int) -> dict[tuple[int, int], str]:
+    """The columns of a field, by instance and position in its array."""
     found = ((field_of(name), name) for name in table.columns)
-    return {field.position: name for field, name in found if field and field[:2] == (number, 0)}
+    return {(field.instance, field.position): name for field, name in found if field and field.number == number}
 
 
 def _wide(request: Request) -> list[Table]:
@@ -39,7 +40,7 @@ def recognises(request: Request) -> bool:
 
 def read(request: Request) -> Extract:
     censor = request.day("censor_date")
-    if censor is None:
+    if censor is None and not (request.people and request.roles.assign(request.people, ["end"])):
         raise InputError(
             "UK Biobank's files do not say when follow-up ends. Give its censoring date with --censor-date."
         )
@@ -52,15 +53,22 @@ def read(request: Request) -> Extract:
     if diagnoses := portal.optional("eid", "ins_index", "diag_icd10"):
         queries.append(_hospital(request, portal.table("hesin", "eid", "ins_index", "epistart|admidate"), diagnoses))
     if not queries:
-        raise InputError(f"{request.name} has no first occurrences, fields 41270 and 41280, or hesin_diag table.")
+        raise InputError(f"{request.name} has no first occurrences, fields 41270 or 40006, or hesin_diag table.")
     if request.settings.medicines:
         table = portal.table("gp_scripts", "eid", "issue_date", "drug_name")
         time = dated(table, "issue_date", strict=False)
         queries.append(medicines(table, "eid", table.raw(table.require("drug_name")), time))
     people = _people(request, portal.optional("eid", "ins_index", "date_of_death"), censor, from_birth=bool(firsts))
     notes = ["Rates count time only from the first assessment, since nobody who took part can have died before it."]
-    query = with_unknown_dates(union(queries), is_among('"time"', _PLACEHOLDERS))
-    return Extract(people.people, people.periods, query, "date", people.left_out, notes)
+    for path, table in request.headers.items():
+        if read := [name for name in table.columns if table.find(*_PERSON) and _is_read(name)]:
+            request.ledger.pass_over(request.open([path]), read)
+    return Extract(people.people, people.periods, union(queries), "date", people.left_out, notes)
+
+
+def _is_read(header: str) -> bool:
+    field = field_of(header)
+    return bool(first_occurrence_in(header) or (field and field.number in (*_OF_PEOPLE, *_PAIRED)))
 
 
 def _person(table: Table) -> str:
@@ -72,7 +80,7 @@ def _unpivoted(request: Request, table: Table, codes: str, dates: list[str], sys
     cells = f"""SELECT {_person(table)} AS person, unnest({codes}) AS code, unnest([{", ".join(dates)}]) AS cell
         FROM {table.sql}"""
     is_label = "cell >= 'A' AND contains(lower(cell), 'date')"
-    query = f"""SELECT person, code, CASE WHEN {is_label} THEN '{_PLACEHOLDERS[0]}' ELSE cell END AS date
+    query = f"""SELECT person, code, CASE WHEN {is_label} THEN '1900-01-01' ELSE cell END AS date
         FROM ({cells}) WHERE {keep}"""
     long = request.opener.query(query, table.name)
     return events(long.sql, "person", "code", read_date(long, "date", strict=False), literal(system))
@@ -94,17 +102,25 @@ def _paired(request: Request, table: Table, field: int) -> str | None:
     dates = _fields(table, dates_field)
     if not dates:
         raise InputError(f"{table.name} has field {field} without its dates. Add field {dates_field} to the same file.")
-    positions = range(max(*codes, *dates) + 1)
-    listed = (
-        "[" + ", ".join(f"split_part({table.raw(codes[n])}, ' ', 1)" if n in codes else "NULL" for n in positions) + "]"
-    )
-    if len(codes) == 1:  # The research platform puts the whole array in one cell, perhaps with each code's title.
+    places = sorted(codes.keys() | dates.keys())
+    listed = f"[{', '.join(_code(table, codes[place]) if place in codes else 'NULL' for place in places)}]"
+    if field in _ARRAYS and len(codes) == 1:
+        # The research platform puts the whole array in one cell, perhaps with each code's title.
+        places = [(0, position) for position in range(places[-1][1] + 1)]
         pattern = r"""(?:^|[|"'\[,])([A-Z]\d\d[.\dX]*|\d{3}[.\d]*)"""
-        cell = table.raw(codes[0])
-        tidy = f"replace({cell}, ', ', ',')" if table.types[codes[0]].endswith("[]") else cell
+        (column,) = codes.values()
+        cell = table.raw(column)
+        tidy = f"replace({cell}, ', ', ',')" if table.types[column].endswith("[]") else cell
         listed = f"regexp_extract_all({tidy}, {literal(pattern)}, 1)"
-    cells = [table.raw(dates[n]) if n in dates else "NULL" for n in positions]
-    return _unpivoted(request, table, listed, cells, system, "code <> '' OR cell > ' '")
+    cells = [table.raw(dates[place]) if place in dates else "NULL" for place in places]
+    # The two fields of cancers share their dates, so there a date without a code belongs to the other.
+    return _unpivoted(request, table, listed, cells, system, "code <> ''" + " OR cell > ' '" * (field in _ARRAYS))
+
+
+def _code(table: Table, column: str) -> str:
+    """Without the title that follows it where codings were replaced by their meanings."""
+    code = table.text(column)
+    return f"CASE WHEN contains({code}, ' ') THEN split_part({code}, ' ', 1) ELSE {code} END"
 
 
 def _hospital(request: Request, episodes: Table, diagnoses: Table) -> str:
@@ -115,19 +131,18 @@ def _hospital(request: Request, episodes: Table, diagnoses: Table) -> str:
     days = f"""SELECT {_person(episodes)} AS patient, {index(episodes)} AS episode, min({day}) AS began
         FROM {episodes.sql} GROUP BY 1, 2"""
     rows = f"{diagnoses.sql} LEFT JOIN ({days}) ON patient = {_person(diagnoses)} AND episode = {index(diagnoses)}"
-    tenth = diagnoses.raw(diagnoses.require("diag_icd10"))
-    ninth = diagnoses.raw(column) if (column := diagnoses.find("diag_icd9")) else "NULL"
-    system = f"CASE WHEN {tenth} IS NULL THEN 'icd9' ELSE 'icd10' END"
-    return events(rows, _person(diagnoses), f"coalesce({tenth}, {ninth})", "began", system)
+    tenth = _code(diagnoses, diagnoses.require("diag_icd10"))
+    ninth = _code(diagnoses, column) if (column := diagnoses.find("diag_icd9")) else "NULL"
+    coded = f"(SELECT {_person(diagnoses)} AS person, {tenth} AS tenth, {ninth} AS ninth, began FROM {rows})"
+    return events(coded, "person", "coalesce(tenth, ninth)", "began", "if(tenth IS NULL, 'icd9', 'icd10')")
 
 
-def _people(request: Request, deaths: Table | None, censor: float, from_birth: bool) -> People:
+def _people(request: Request, deaths: Table | None, censor: float | None, from_birth: bool) -> People:
     """The fields may be spread over several files."""
     queries = []
     found: set[int] = set()
     for table in _wide(request):
-        numbers = (_SEX, _YEAR, _MONTH, _ASSESSED, _LOST, _DIED)
-        columns = {number: column for number in numbers if (column := _fields(table, number).get(0))}
+        columns = {number: column for number in _OF_PEOPLE if (column := _fields(table, number).get((0, 0)))}
         if columns:
             values = [f"{_value(table, number, columns)} AS f{number}" for number in columns]
             queries.append(f"SELECT {_person(table)} AS person, {', '.join(values)} FROM {table.sql}")
@@ -153,7 +168,7 @@ def _people(request: Request, deaths: Table | None, censor: float, from_birth: b
             "entry": f"f{_ASSESSED}",
             "death": f"f{_DIED}",
             "start": birth if from_birth else f"greatest({birth}, {_HOSPITAL_RECORDS_BEGIN})",
-            "end": f"least(f{_LOST}, {censor})",
+            "end": f"least(f{_LOST}, {'NULL' if censor is None else censor})",
             "sex": f"f{_SEX}",
         },
     )

@@ -24,9 +24,12 @@ def cohort_tables(cohort: Cohort) -> dict[str, Table]:
     return {
         "flow.csv": Table(
             cohort.flow,
-            "People and event rows that were read, left out for each reason, and kept.",
-            counts=("people", "events"),
+            "People, event rows and deaths that were read, left out for each reason, and kept.",
+            counts=tuple(cohort.flow.columns[1:]),
             total_first=True,
+        ),
+        "warnings.csv": Table(
+            cohort.warnings, "What was lost or had to be assumed, and for how many people or rows.", counts=("count",)
         ),
         "conditions.csv": _conditions(cohort),
         "characteristics.csv": _characteristics(cohort),

@@ -20,6 +20,7 @@ _COUNTS = {  # The origin, and how many units make a day.
 }
 _EITHER_ORDER = r"(\d\d?)[-/. ](\d\d?)[-/. ](\d{4})(?:[ T].*)?"
 _SHORT_YEAR = r"\d\d?[-/. ]?(?:[A-Za-z]{3}|[-/.]\d\d?[-/.])[-/. ]?\d\d(?:[ :].*)?"
+_YEAR_OR_COMPACT_DATE = r"((18[89]|19\d|2[012]\d)\d([01]\d[0-3]\d)?|[29]999(0101|1231))(\.0)?"
 _TIME_OF_DAY = r"[ T:]\d\d?:\d\d.*$"
 _UNAMBIGUOUS = (
     *(f"%Y{mark}%m{mark}%d" for mark in "-/."),
@@ -90,7 +91,7 @@ def read_date(table: Table, column: str, *, beside: Iterable[str] = (), strict: 
 def _counted(table: Table, column: str, strict: bool) -> str | None:
     """SQL for numbers that count from an origin, or `None` if they are years or YYYYMMDD."""
     sample = table.sample(column)
-    spelled = sum(bool(re.fullmatch(r"(18[89]|19\d|2[012]\d)\d([01]\d[0-3]\d)?(\.0)?", value)) for value in sample)
+    spelled = sum(bool(re.fullmatch(_YEAR_OR_COMPACT_DATE, value)) for value in sample)
     if spelled == len(sample) or (spelled > 0.8 * len(sample) and table.dates not in _COUNTS):
         return None
     if table.dates not in _COUNTS:

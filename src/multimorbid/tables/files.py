@@ -117,10 +117,14 @@ class Opener:
         scans += [delimited.scan(parts, layout) for (layout, _), parts in texts.items()]
         return scans + [parquet.scan(parts, zones) for zones, parts in parquets.items()]
 
+    @property
+    def scratch(self) -> str:
+        """A folder that lasts as long as the connection."""
+        return self.connection.sql("SELECT current_setting('temp_directory')").fetchall()[0][0]
+
     def _plain_copy(self, path: Path) -> Path:
         if path not in self._copies:
-            ((scratch,),) = self.connection.sql("SELECT current_setting('temp_directory')").fetchall()
-            self._copies[path] = delimited.as_plain_text(path, self.encoding, scratch)
+            self._copies[path] = delimited.as_plain_text(path, self.encoding, self.scratch)
         return self._copies[path]
 
     def texts(self, source: Any) -> pd.DataFrame:
