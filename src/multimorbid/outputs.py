@@ -69,6 +69,8 @@ class Table:
 
     A row is dropped if it adds only a few to the last row shown.
     """
+    exact: pd.DataFrame | None = None
+    """The table for private/, where `rows` have already been changed for release."""
 
 
 @dataclass(frozen=True)

@@ -56,3 +56,12 @@ def test_controlled_tables_show_no_rare_name_extreme_value_or_identifier(people)
     assert {"flag", "card"}.isdisjoint(characteristics["characteristic"])
     assert characteristics["people"].notna().all()
     assert not characteristics.query("characteristic == 'bmi'")["level"].str.contains("[4-9]\\d").any()
+
+
+def test_no_total_holds_the_few_records_of_a_rare_condition(people):
+    tables = published(people, 10)
+    flow = tables["flow.csv"].set_index("step")["events"]
+    assert (flow["Read"], flow["In the cohort"]) == (200, 200)
+    assert pd.isna(flow["Condition too rare to name"])
+    counted = tables["characteristics.csv"].set_index(["characteristic", "level"])["people"]
+    assert counted["Conditions per person"].to_dict() == {"0": 200, "1": 200}

@@ -10,6 +10,7 @@ from multimorbid import limits
 from multimorbid.cohort import Cohort, Shard, owners
 from multimorbid.compute import sum_over_shards
 from multimorbid.outputs import Table
+from multimorbid.release.counts import is_small
 from multimorbid.release.tables import POOLED
 
 _AGE = "Age when first at risk"
@@ -21,19 +22,32 @@ _MOST_BANDS = 7
 
 
 def cohort_tables(cohort: Cohort) -> dict[str, Table]:
+    # The records of rare conditions are the total less the named conditions. Where they are few, no total has them.
+    rare = is_small(cohort.people_with, cohort.small_count)
+    set_aside = rare & is_small(cohort.people_with[rare].sum(), cohort.small_count)
     return {
         "flow.csv": Table(
-            cohort.flow,
+            _flow(cohort.flow, cohort.people_with[set_aside].sum()),
             "People, event rows and deaths that were read, left out for each reason, and kept.",
             counts=tuple(cohort.flow.columns[1:]),
             total_first=True,
+            exact=cohort.flow,
         ),
         "warnings.csv": Table(
             cohort.warnings, "What was lost or had to be assumed, and for how many people or rows.", counts=("count",)
         ),
         "conditions.csv": _conditions(cohort),
-        "characteristics.csv": _characteristics(cohort),
+        "characteristics.csv": _characteristics(cohort, ~set_aside),
     }
+
+
+def _flow(flow: pd.DataFrame, set_aside: int) -> pd.DataFrame:
+    if not set_aside:
+        return flow
+    kept = flow.tail(1)
+    moved = min(set_aside, kept["events"].item())
+    rare = dict.fromkeys(flow, 0) | {"step": "Condition too rare to name", "events": moved}
+    return pd.concat([flow.head(-1), pd.DataFrame([rare]), kept.assign(events=kept["events"] - moved)])
 
 
 def _conditions(cohort: Cohort) -> Table:
@@ -58,13 +72,14 @@ class _Scale(NamedTuple):
     edges: np.ndarray | None = None
 
 
-def _characteristics(cohort: Cohort) -> Table:
+def _characteristics(cohort: Cohort, included: np.ndarray) -> Table:
     rows = []
     if len(cohort):
         # Any shard is a random sample, which is enough to choose bands.
-        sample = _measures(next(shard for part in cohort.shards if len(shard := part.load())), cohort.has_ages)
+        first = next(shard for part in cohort.shards if len(shard := part.load()))
+        sample = _measures(first, cohort.has_ages, included)
         scales = {name: scale for name, values in sample.items() if (scale := _scale(name, values, cohort.small_count))}
-        counted = sum_over_shards(_count_levels, cohort.shards, cohort.has_ages, scales)
+        counted = sum_over_shards(_count_levels, cohort.shards, cohort.has_ages, included, scales)
         for name, scale in scales.items():
             levels = zip(
                 [*scale.levels, "Never at risk" if name == _AGE else "Not recorded"], counted[name], strict=True
@@ -79,7 +94,7 @@ def _characteristics(cohort: Cohort) -> Table:
     )
 
 
-def _measures(shard: Shard, has_ages: bool) -> dict[str, pd.Series]:
+def _measures(shard: Shard, has_ages: bool, included: np.ndarray) -> dict[str, pd.Series]:
     periods, episodes = shard.periods, shard.episodes
     at_risk = np.diff(periods.offsets) > 0
     first_age = np.full(len(shard), np.nan)
@@ -87,7 +102,7 @@ def _measures(shard: Shard, has_ages: bool) -> dict[str, pd.Series]:
     built_in: dict[str, Any] = {_AGE: first_age} if has_ages else {}
     built_in |= {
         _YEARS: np.bincount(owners(periods.offsets), periods.end - periods.start, len(shard)),
-        _CONDITIONS: np.bincount(owners(episodes.offsets), episodes.first, len(shard)),
+        _CONDITIONS: np.bincount(owners(episodes.offsets), episodes.first * included[episodes.condition], len(shard)),
         _DIED: pd.Categorical.from_codes((~shard.died).astype(int), ["Yes", "No"]),
     }
     covariates = {str(name): values for name, values in shard.covariates.items()}
@@ -124,9 +139,11 @@ def _bands(low: float, high: float) -> _Scale | None:
     return _Scale([f"Under {names[0]}", *between, f"{names[-1]} or more"], edges)
 
 
-def _count_levels(shard: Shard, has_ages: bool, scales: dict[str, _Scale]) -> dict[str, np.ndarray]:
+def _count_levels(
+    shard: Shard, has_ages: bool, included: np.ndarray, scales: dict[str, _Scale]
+) -> dict[str, np.ndarray]:
     """For each characteristic, the people in each level and then those without a value."""
-    measures = _measures(shard, has_ages)
+    measures = _measures(shard, has_ages, included)
     counted = {}
     for name, (levels, edges) in scales.items():
         values = measures[name]
