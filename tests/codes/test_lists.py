@@ -99,9 +99,14 @@ def test_a_classification_with_icd9_of_its_own_is_not_reached_through_icd10(tmp_
 
 
 def test_a_list_takes_a_cohorts_spellings(tmp_path):
-    text = "condition;code;sex;min_records;min_days\nA;N80;2;2,0;1 000\nA;N81;n/a;-;.\nB;C61;Men;NA;\nC;I10;Both;;7.0"
+    text = "condition;code;sex;min_records;min_days\nA;N80;2;2,0;1 000\nA;N81;n/a;-;.\nB;C61;Men;NA;\nC;I10.-;Both;;7.0\nD;G20†;;;1.095"
     rules = grouping_of(["N80"], conditions=write(tmp_path, a_csv=text) / "a.csv").conditions
-    assert rules[["sex", "min_records", "min_days"]].to_numpy().tolist() == [["F", 2, 1000], ["M", 1, 0], ["", 1, 7]]
+    assert rules[["sex", "min_records", "min_days"]].to_numpy().tolist() == [
+        ["F", 2, 1000],
+        ["M", 1, 0],
+        ["", 1, 7],
+        ["", 1, 1095],
+    ]
 
 
 def test_a_list_in_another_encoding_names_the_option_that_reads_it(tmp_path):

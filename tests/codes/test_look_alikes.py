@@ -2,6 +2,8 @@
 
 import pytest
 
+from multimorbid.codes import icd10
+from multimorbid.codes.lists import CodeList
 from multimorbid.codes.systems import system_named
 from multimorbid.errors import InputError
 from tests.codes.test_grouping import grouped, grouping_of
@@ -104,3 +106,12 @@ def test_a_condition_cannot_take_the_name_of_the_outcome():
 )
 def test_names_of_systems(system, names):
     assert set(map(system_named, names)) == {system}
+
+
+def test_no_american_code_is_taken_for_a_typing_error():
+    codes = [
+        line.split()[0]
+        for line in icd10.published("ICD_10_CM_2024_release/icd10cm-codes-2024.txt").read_text().splitlines()
+    ]
+    lettered, listed = [code for code in codes if not code[1:6].isdigit()], CodeList()
+    assert [code for code in lettered if not listed.add("A", "icd10", code)] == []

@@ -32,6 +32,12 @@ def test_spellings_give_the_same_people(tmp_path, text, column):
     pd.testing.assert_frame_equal(profiles(tmp_path, text, column=column, rows=1), pd.DataFrame(expected))
 
 
+def test_levels_take_the_models_spelling_and_a_row_of_blanks_is_nobody():
+    table = pd.DataFrame({"person": ["", "1", "2"], "ward": ["-", "NORD-OE\u0301ST", "other"], "have": ["n/a", "", ""]})
+    (people,) = read_profiles(table, {"ward": ("Nord-oést", "South")}, ["have"])
+    assert list(people["ward"]) == ["Nord-oést", "other"]
+
+
 def test_a_file_of_men_alone_is_read_as_men(tmp_path):
     assert list(profiles(tmp_path, "person,sex,gout\n1,1,0\n2,1,1\n")["sex"]) == ["M", "M"]
 

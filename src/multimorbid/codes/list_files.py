@@ -185,6 +185,7 @@ def _entries(cell: str) -> list[str]:
 
 def _number(text: str, lowest: int) -> float:
     number = number_from(text)
+    number = number if number.is_integer() else number_from(text, decimal=",")  # 1.095 days are three years.
     if not (lowest <= number <= _LARGEST_RULE and number.is_integer()):
         raise ValueError(text)
     return number
@@ -200,7 +201,7 @@ def _described(path: Path, condition: Condition, row: dict[Any, str]) -> Conditi
         "acute": lambda text: (NO + YES).index(text.lower()) >= len(NO),
     }
     if row.get("label") and condition.label == condition.condition:
-        condition = condition._replace(label=row["label"])
+        condition = condition._replace(label=plain(row["label"]))
     for rule, reader in readers.items():
         if not is_blank(row.get(rule, "")):
             try:

@@ -13,7 +13,7 @@ _WILDCARD, _ICD_WILDCARD = r"[*%]$", r"[*%]$|\.[xX]+$"
 # Their codes have ICD's shapes and other meanings, so a code of unknown system is never taken for one.
 _LOOK_ALIKES = {"icd9", "opcs", "icpc"}
 # No edition of ICD-10 has these letters here, so they stand for digits. An X in ICD-9 may be a filler or a wildcard.
-_MISTYPED = re.compile(r"[A-Z]\d\d\.?([^\d.A-FXZ]|.+[ILO])|\d{3,4}X", re.IGNORECASE)
+_MISTYPED = re.compile(r"D?[A-Z]\d\d\.?([I-WY]|\w+[ILO])|\d{3,4}X", re.IGNORECASE)
 
 
 class Condition(NamedTuple):

@@ -1,6 +1,7 @@
 """A file of people to predict for, read with the spellings that a cohort's table of people may have."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -39,12 +40,25 @@ def read_profiles(
     )
     done = 0
     with reading(table.name):
-        query = opener.connection.sql(f"SELECT {selected} FROM {table.sql} WHERE {table.not_blank(*table.columns)}")
+        query = opener.connection.sql(f"SELECT {selected} FROM {table.sql}")
         for batch in query.to_arrow_reader(rows):
-            yield batch.to_pandas().set_axis(pd.RangeIndex(done, done + len(batch)))
-            done += len(batch)
+            people = batch.to_pandas().dropna(how="all")
+            if len(people):
+                spelt = {name: _as_levels(people[name], levels) for name in people if (levels := variables.get(name))}
+                yield people.assign(**spelt).set_axis(pd.RangeIndex(done, done + len(people)))
+                done += len(people)
     if not done:
         raise InputError(f"{table.name} has no rows below its header.")
+
+
+def _as_levels(texts: pd.Series, levels: Sequence[str]) -> pd.Series:
+    """As in a cohort, texts that differ only in case, or in how an accent is stored, are one level."""
+
+    def folded(text: str) -> str:
+        return unicodedata.normalize("NFKD", text).lower()
+
+    known = {folded(level): level for level in levels}
+    return texts.replace({text: known.get(folded(text), text) for text in set(texts.dropna().unique()) - set(levels)})
 
 
 def _columns(

@@ -30,9 +30,9 @@ def decimal_mark(values: Iterable[str]) -> str | None:
     return "." if lead > 0 else "," if lead < 0 else None
 
 
-def number_from(text: str) -> float:
-    """One number, such as a cell of a small table. Where its mark could be either, it is read as in English."""
-    decimal = decimal_mark([text]) or "."
+def number_from(text: str, decimal: str = ".") -> float:
+    """One number, such as a cell of a small table. `decimal` decides where its mark could be either."""
+    decimal = decimal_mark([text]) or decimal
     if not re.fullmatch(number_with(decimal), text):
         raise ValueError(text)
     return float(re.sub(f"[{thousands_beside(decimal)}]", "", text).replace(",", "."))
