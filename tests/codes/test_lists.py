@@ -99,7 +99,8 @@ def test_a_classification_with_icd9_of_its_own_is_not_reached_through_icd10(tmp_
 
 
 def test_a_list_takes_a_cohorts_spellings(tmp_path):
-    text = "condition;code;sex;min_records;min_days\nA;N80;2;2,0;1 000\nA;N81;n/a;-;.\nB;C61;Men;NA;\nC;I10.-;Both;;7.0\nD;G20†;;;1.095"
+    text = "condition;code;sex;min_records;min_days\nA;N80;2;2,0;1 000\nA;N81;n/a;-;.\nB;C61;Men;NA;\n"
+    text += "C;I10.-;Both;;7.0\nD;G20†;;;1.095"
     rules = grouping_of(["N80"], conditions=write(tmp_path, a_csv=text) / "a.csv").conditions
     assert rules[["sex", "min_records", "min_days"]].to_numpy().tolist() == [
         ["F", 2, 1000],

@@ -78,6 +78,14 @@ def test_a_cohort_too_small_for_any_formula_still_runs(tables, rule):
     assert "few people" in mm.Study("study").notes("progression")[0].replace("enough", "few")
 
 
+def test_people_with_no_end_stop_a_run_before_the_clusters_unless_rates_are_skipped(tables, capsys):
+    assert "--until-last-record" in refusal("run events.csv --out study", capsys)
+    assert not mm.Study("study").has("clusters")
+    run("run events.csv --out study --skip progression,evaluate,report --lag 1")
+    assert mm.Study("study").has("clusters")
+    assert "skipped: --lag" in capsys.readouterr().err
+
+
 def test_a_panel_is_not_grouped(tables, capsys):
     assert "on a panel" in refusal("cohort panel.csv --format panel --out study --conditions chapters", capsys)
 

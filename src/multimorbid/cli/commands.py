@@ -73,15 +73,13 @@ def check(source: Source, /, *more: Source, preset: PresetOption = None, **setti
     """Show what is recognised in a source, what would be left out, and whether the formulas and edges suit it."""
     from multimorbid.cli.printing import print_table
     from multimorbid.stages.check import check
-    from multimorbid.stages.preflight import try_on_source
 
     with resources(settings):
         reading = SourceSettings.from_preset(preset, **own(SourceSettings, settings))
         rules = CohortSettings.from_preset(preset, **own(CohortSettings, settings))
         learning = ProgressionSettings.from_preset(preset, **own(ProgressionSettings, settings))
-        for title, table in check([source, *more], reading, rules).items():
+        for title, table in check([source, *more], reading, rules, learning).items():
             print_table(table, title)
-        try_on_source([source, *more], reading, rules, learning)
 
 
 @app.command(sort_key=3)

@@ -12,8 +12,8 @@ from multimorbid.errors import InputError
 _WILDCARD, _ICD_WILDCARD = r"[*%]$", r"[*%]$|\.[xX]+$"
 # Their codes have ICD's shapes and other meanings, so a code of unknown system is never taken for one.
 _LOOK_ALIKES = {"icd9", "opcs", "icpc"}
-# No edition of ICD-10 has these letters here, so they stand for digits. An X in ICD-9 may be a filler or a wildcard.
-_MISTYPED = re.compile(r"D?[A-Z]\d\d\.?([I-WY]|\w+[ILO])|\d{3,4}X", re.IGNORECASE)
+# Letters that ICD-10 hardly ever has here, so that they stand for digits. An X in ICD-9 may be a digit or a wildcard.
+_MISTYPED = re.compile(r"D?[A-Z]\d\d\.?([G-WY]|\w+[ILO])|\d{3,4}X", re.IGNORECASE)
 
 
 class Condition(NamedTuple):
@@ -119,7 +119,7 @@ class CodeList:
 
     def _add_icd(self, name: str, system: str, entry: str) -> bool:
         ends = [re.sub(_ICD_WILDCARD, "", end) for end in re.split(r"\s*(?:[-–]|\bto\b)\s*(?=\w)", entry)]
-        if len(ends) > 2 or any(map(_MISTYPED.match, ends)):
+        if len(ends) > 2 or any(map(_is_mistyped, ends)):
             return False
         if ends != [entry] and re.fullmatch(r"[A-Za-z]\d?|\d\d?", ends[0]) and not ends[1:]:
             low = high = Code("icd9" if system == "icd9" or ends[0].isdigit() else "icd10", ends[0].upper())
@@ -138,6 +138,10 @@ class CodeList:
         self.systems.add(low.system)
         self._in_icd9 |= {name} if low.system == "icd9" else set()
         return True
+
+
+def _is_mistyped(entry: str) -> bool:
+    return bool(_MISTYPED.match(entry)) and not icd10.begins_american_code(entry.replace(".", "")[:6])
 
 
 def _icd_entry(system: str, text: str) -> Code | None:

@@ -13,14 +13,21 @@ from multimorbid.compute import current
 from multimorbid.errors import InputError
 from multimorbid.records import Records
 from multimorbid.settings.cohort import CohortSettings
+from multimorbid.settings.progression import ProgressionSettings
 from multimorbid.settings.source import SourceSettings
 from multimorbid.sources import read
+from multimorbid.stages.preflight import try_network
 
 _LISTED = 20
 _CLOCKS = {"date": "dates", "age": "ages", "elapsed": "years since the first visit"}
 
 
-def check(source: Any, source_settings: SourceSettings, cohort_settings: CohortSettings) -> dict[str, pd.DataFrame]:
+def check(
+    source: Any,
+    source_settings: SourceSettings,
+    cohort_settings: CohortSettings,
+    learning: ProgressionSettings | None = None,
+) -> dict[str, pd.DataFrame]:
     """Titled tables for the user's own eyes: their counts are exact, so they are not for export.
 
     The cohort is built and thrown away, so that this can say nothing else than a study would.
@@ -28,7 +35,9 @@ def check(source: Any, source_settings: SourceSettings, cohort_settings: CohortS
     records = read(source, **source_settings.checked())
     with tempfile.TemporaryDirectory(prefix="multimorbid-", dir=current().scratch) as scratch:
         built = build_cohort(records, cohort_settings, Path(scratch))
-    cohort = Cohort(**built.fields)
+        cohort = Cohort(**built.fields)
+        if learning:
+            try_network(cohort, learning)
     codes = built.codes.assign(system=built.grouping.systems, code=built.grouping.codes, reason=built.grouping.left_out)
     settings = source_settings.checked() | {"format": records.format} | cohort_settings.checked()
     return {

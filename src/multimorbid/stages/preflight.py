@@ -1,21 +1,16 @@
 """Refuses, before the first model is fitted, what a later stage would refuse only when its turn came."""
 
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from multimorbid.cohort import Cohort
-from multimorbid.compute import current
 from multimorbid.errors import InputError
 from multimorbid.outputs import read_model
 from multimorbid.settings.base import option
-from multimorbid.settings.cohort import CohortSettings
 from multimorbid.settings.evaluation import EvaluationSettings
 from multimorbid.settings.progression import ProgressionSettings
-from multimorbid.settings.source import SourceSettings
 from multimorbid.settings.study import STAGES, declared
-from multimorbid.sources import read
 
 Chosen = Mapping[str, Mapping[str, Any]]
 """The checked settings of each stage that is to run."""
@@ -32,15 +27,20 @@ def refuse_missing_files(chosen: Chosen) -> None:
                         raise InputError(f"{option(name)} names {path}, and there is no such file.")
 
 
-def refuse_misfits(cohort: Cohort, chosen: Chosen) -> None:
-    learning = ProgressionSettings(**chosen.get("progression", {}))
-    among_conditions = learning.nodes == "conditions"  # Clusters have no names or number yet.
-    if among_conditions:
-        learning.refuse_for(cohort.conditions, cohort.is_panel)
-    if learning.covariates is not None or learning.modifiers is not None:
+def try_network(cohort: Cohort, settings: ProgressionSettings) -> None:
+    if settings.nodes == "conditions":  # Clusters have no names yet.
+        settings.refuse_for(cohort.conditions, cohort.is_panel)
+    if settings.covariates is not None or settings.modifiers is not None:
         from multimorbid.progression.design.fitting import fit_design
 
-        fit_design(cohort, learning, [])
+        fit_design(cohort, settings, [])
+
+
+def refuse_misfits(cohort: Cohort, chosen: Chosen) -> None:
+    if chosen.keys() & {"progression", "evaluate"}:
+        cohort.require_follow_up()
+    learning = ProgressionSettings(**chosen.get("progression", {}))
+    try_network(cohort, learning)
     if "evaluate" in chosen:
         from multimorbid.evaluation.comparison import model_names
         from multimorbid.evaluation.landmarks import parse_at
@@ -50,13 +50,5 @@ def refuse_misfits(cohort: Cohort, chosen: Chosen) -> None:
         parse_at(judging.at, cohort)
         if judging.saved_model:
             read_model(Path(judging.saved_model), "progression.json", from_json)
-        elif among_conditions:
+        elif learning.nodes == "conditions":
             model_names(cohort, judging, [])
-
-
-def try_on_source(source: Any, reading: SourceSettings, rules: CohortSettings, learning: ProgressionSettings) -> None:
-    """For `check`, which otherwise builds no cohort, and so does this only for settings that could be refused."""
-    if learning.checked() != ProgressionSettings().checked():
-        with tempfile.TemporaryDirectory(prefix="multimorbid-", dir=current().scratch) as folder:
-            cohort = Cohort.from_records(read(source, **reading.checked()), folder=Path(folder), **rules.checked())
-            refuse_misfits(cohort, {"progression": learning.checked()})
