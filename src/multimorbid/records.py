@@ -66,7 +66,7 @@ class Records:
     """`person`, `start`, `end`; they may overlap. The cohort rules fill a NULL, or the lack of a row."""
 
     events: DuckDBPyRelation
-    """`person`, `code`, `system` (all VARCHAR), `time`, `resolved`. Any may be NULL.
+    """`person`, `code`, `system` (all text), `time`, `resolved`. Any may be NULL.
 
     A time that is NULL or minus infinity means "has it, date unknown". A panel has a row for each visit and condition,
     and in place of `resolved` a column `present`: 1, 0 or NULL.

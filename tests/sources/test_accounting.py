@@ -1,6 +1,8 @@
 """Every file, column, code and person that is given is read, or named as unread."""
 
+import contextlib
 import shutil
+import tarfile
 
 import pandas as pd
 import pytest
@@ -139,3 +141,17 @@ def test_a_warning_reaches_the_run_and_the_report_with_its_count_made_safe(tmp_p
     assert "not in the table of people: 60." in page
     assert "People of unknown sex: a few." in page
     assert "until the end that the source gives them" in page
+
+
+def test_the_notes_say_by_when_observation_ends(tmp_path):
+    made = cohort(write(tmp_path, events_csv="person,code,date\na,I21,2010-01-01", people_csv=PEOPLE))
+    assert made.notes[0].endswith("Nearly all such ends are by January 2020.")
+
+
+def test_an_archive_writes_nothing_outside_its_own_folder(tmp_path):
+    write(tmp_path, a_csv="person,code,age\na,I21,60")
+    with tarfile.open(tmp_path / "in.tar", "w") as tar:
+        tar.add(tmp_path / "a.csv", "../" * 20 + str(tmp_path / "outside.csv"))
+    with contextlib.suppress(InputError):
+        mm.read(tmp_path / "in.tar")
+    assert not (tmp_path / "outside.csv").exists()

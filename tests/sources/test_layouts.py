@@ -324,6 +324,20 @@ def test_medicare_enrolment_sex_and_death_under_each_name(tmp_path, names):
     assert "No summary is for 2015, so nobody is observed then." in records.notes
 
 
+@pytest.mark.parametrize(
+    "names", ["MDCR_ENTLMT_BUYIN_IND_{0:02},HMO_IND_{0:02}", "MDCR_ENTLMT_BUYIN_{0}_IND,HMO_{0}_IND"]
+)
+def test_medicare_cover_runs_from_its_first_month_to_its_last(tmp_path, names):
+    header = ",".join(names.format(month) for month in range(1, 13))
+    months = ",".join(["0,0"] * 3 + ["3,0"] * 5 + ["C,"] + ["3,C"] * 3)
+    write(
+        tmp_path,
+        claims_csv="BENE_ID,CLM_FROM_DT,ICD_DGNS_CD1,ICD_DGNS_CD2\na,01-Jun-2016,I21,J44",
+        b2016_csv=f"BENE_ID,BENE_BIRTH_DT,DEATH_DT,{header}\na,01-Apr-1951,,{months}",
+    )
+    assert periods(mm.read(tmp_path)) == [("a", "2016-04-01", "2016-09-30")]
+
+
 def test_omop_sex_at_birth_and_an_undated_death(tmp_path):
     write(
         tmp_path,

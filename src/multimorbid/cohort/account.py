@@ -76,6 +76,11 @@ def notices_of(records: Records, unplaced: Unplaced, tally: Tally, window: Windo
             "Leave an end or a death blank where there is none.",
             people,
         ),
+        Notice(
+            "People with no start, who are observed only from their first record",
+            remarks[Remark.FROM_FIRST_RECORD] * (not records.is_panel),
+            "That leaves out their healthy years. Give them a start if you can.",
+        ),
         Notice("People whose end of observation cannot be real, and is read as none", remarks[Remark.UNREAL_END]),
         Notice(
             "People with no end, who are observed until the records stop",
@@ -131,7 +136,8 @@ def observation_notes(records: Records, tally: Tally, window: Window) -> list[st
         notes.append("The source gives no ends, so people are observed from their first contact to their last.")
     elif remarks[Remark.OWN_END]:
         censored = "" if records.censor_day is None else " (--censor-date, if it gives none)"
-        notes.append(f"People are observed until the end that the source gives them{censored}, or until death.")
+        when = "" if np.isnan(window.last_ends) else f" Nearly all such ends are by {month_of(window.last_ends)}."
+        notes.append(f"People are observed until the end that the source gives them{censored}, or until death.{when}")
     if remarks[Remark.UNTIL_RECORDS_STOP]:
         why = "the study's end" if window.open_until >= window.end else "when the source's records stop"
         month = month_of(min(window.open_until, window.end))

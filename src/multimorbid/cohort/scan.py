@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -113,12 +114,11 @@ class _CodeBook:
 
     def _cells_of(self, system: pa.Array, code: pa.Array) -> tuple[np.ndarray, list[list[int]]]:
         """Each row's place among the different cells, and the numbers of the codes in each of those."""
-        codes = pc.dictionary_encode(code, null_encoding="encode")
-        names, cell = codes.dictionary.to_pylist(), codes.indices.to_numpy()
+        names, cell = _encoded(code)
         system_names = [None]
         if system.null_count < len(system):
-            systems = pc.dictionary_encode(system, null_encoding="encode")
-            system_names, cell = systems.dictionary.to_pylist(), cell + systems.indices.to_numpy() * len(names)
+            system_names, places = _encoded(system)
+            cell = cell + places * len(names)
         is_used = np.bincount(cell) > 0
         pairs = (divmod(place, len(names)) for place in np.flatnonzero(is_used).tolist())
         return (np.cumsum(is_used) - 1)[cell], [self._number(system_names[one], names[other]) for one, other in pairs]
@@ -132,3 +132,10 @@ class _CodeBook:
     def frame(self) -> pd.DataFrame:
         codes = pd.DataFrame(list(self._numbers), columns=["system", "code"], dtype=object)
         return codes.assign(rows=self._rows).sort_values(["system", "code"])
+
+
+def _encoded(texts: pa.Array) -> tuple[list[Any], np.ndarray]:
+    """The different texts with `None` last, and each row's place among them."""
+    encoded = pc.dictionary_encode(texts)
+    names = encoded.dictionary.to_pylist()
+    return [*names, None], encoded.indices.cast(pa.int32()).fill_null(len(names)).to_numpy()

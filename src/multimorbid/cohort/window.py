@@ -28,6 +28,8 @@ class Window:
     """An end or a death after this day cannot be real, and so is none."""
     open_until: float
     """When observation ends for people who have no end; NaN for at their last record."""
+    last_ends: float
+    """The day by which nearly all the ends that the source gives have come, or NaN."""
     closings: list[float]
     """Days on which observation ends for the source's own reasons, so that a death soon after did not end it."""
     silent_from: float
@@ -54,30 +56,37 @@ def study_dates(records: Records, settings: CohortSettings) -> tuple[float, floa
 def window_of(records: Records, settings: CohortSettings, times: pd.Series) -> Window:
     """`times` has the number of events at each whole time of the source's clock."""
     start, end = study_dates(records, settings)
-    latest_real, stop, open_until, closings, slack = np.inf, np.nan, np.nan, [], (0, 0)
-    if records.clock == "date" or _needs_calendar(records):
+    events = deaths = ends = pd.Series([], pd.Index([], dtype=float), dtype=np.int64)
+    has_calendar = records.clock == "date" or _needs_calendar(records)
+    if has_calendar:
         events = times if records.clock == "date" else _by_day(records, records.events, '"time"')
         deaths = _by_day(records, records.people, "death")
-        stop = last_covered(events, deaths)
-        if records.clock == "date" and not are_shifted(events):
+    stop, latest_real = last_covered(events, deaths), np.inf
+    if has_calendar := has_calendar and not are_shifted(events):
+        if records.clock == "date":
             latest_real = stop + YEAR if stop > today() else today()
         ends = _by_day(records, records.periods.filter(_has_end(records, latest_real)), '"end"')
-        closings, slack = _common_closing(ends, deaths), _slack_of(deaths[deaths.index <= latest_real])
-        if not (settings.until_last_record or records.ends_at_last_record or records.is_panel or are_shifted(events)):
-            open_until = np.fmax(stop, _left_until(ends, deaths, events.sum()))
-            open_until = end if np.isfinite(end) and not are_many(events) else open_until
-        stop = stop if are_many(events) and not records.is_panel else np.nan
+        deaths = deaths[deaths.index <= latest_real]
+
+    if not has_calendar or settings.until_last_record or records.ends_at_last_record or records.is_panel:
+        open_until = np.nan
+    elif np.isfinite(end) and not are_many(events):
+        open_until = end
+    else:
+        # That living people are seen to leave shows the source to go on.
+        open_until = np.fmax(stop, _last_of_many(ends.sub(deaths, fill_value=0), ends.sum(), events.sum()))
     return Window(
-        start,
-        end,
-        latest_real,
-        open_until,
-        [*closings, open_until],
-        stop + YEAR,
-        slack,
-        _counts_deaths(records, latest_real, open_until),
-        settings.min_age,
-        settings.min_follow_up,
+        start=start,
+        end=end,
+        latest_real=latest_real,
+        open_until=open_until,
+        last_ends=_last_of_many(ends, ends.sum(), 0),
+        closings=[*_common_closing(ends, deaths), open_until],
+        silent_from=stop + YEAR if are_many(events) and not records.is_panel else np.nan,
+        death_slack=_slack_of(deaths),
+        counts_deaths=_counts_deaths(records, latest_real, open_until),
+        min_age=settings.min_age,
+        min_follow_up=settings.min_follow_up,
     )
 
 
@@ -114,11 +123,11 @@ def _by_day(records: Records, rows: DuckDBPyRelation, time: str) -> pd.Series:
     return pd.Series(counted["size"], counted["day"])
 
 
-def _left_until(ends: pd.Series, deaths: pd.Series, events: int) -> float:
-    """That living people are seen to leave shows the source to go on, once they are too many to be typing errors."""
-    living = ends.sub(deaths, fill_value=0)[::-1].cumsum()
-    strays = (ends.sum() + min(events, 40)) // 20
-    return living.index[living > strays].max() if (living > strays).any() else np.nan
+def _last_of_many(counts: pd.Series, ends: int, events: int) -> float:
+    """The last day, once those that could be typing errors are passed over: one end in twenty, and two more if
+    there are events enough to do without them."""
+    later = counts[::-1].cumsum()
+    return later.index[later > (ends + min(events, 40)) // 20].max()
 
 
 def _common_closing(ends: pd.Series, deaths: pd.Series) -> list[float]:

@@ -13,7 +13,10 @@ from multimorbid.sources.roles import missing_column
 from multimorbid.tables import Table
 from multimorbid.tables.dates import days
 
-NOTE = "People are observed in each calendar year with a month of fee-for-service cover."
+NOTE = (
+    "People are observed in each year from their first month of fee-for-service cover to their last, or throughout "
+    "it if the summary does not say which months those are."
+)
 # Each as the public-use and research files name it, and then as CMS's own exports do.
 _DEATH = ("bene_death_dt", "death_dt")
 _MONTHS = (
@@ -21,6 +24,9 @@ _MONTHS = (
     ("bene_smi_cvrage_tot_mons", "b_mo_cnt"),
     ("bene_hmo_cvrage_tot_mons", "hmo_mo_cnt"),
 )
+_ENTITLED = ("mdcr_entlmt_buyin_ind_{:02}", "bene_mdcr_entlmt_buyin_ind_{:02}", "mdcr_entlmt_buyin_{}_ind")
+_MANAGED = ("hmo_ind_{:02}", "bene_hmo_ind_{:02}", "hmo_{}_ind")
+_NO_MONTHS = "NULL::INTEGER[]"
 _RACES = {"1": "White", "2": "Black", "3": "Other", "4": "Asian", "5": "Hispanic", "6": "North American Native"}
 
 
@@ -52,7 +58,9 @@ def people(request: Request, paths: list[Path], *, need_cover: bool = True) -> K
     )
     # The moment lies clear of the death, which is not to count as seen.
     moment = f"least({days('make_date(last_year, 12, 31)')}, death - 2)"
-    periods = f"""SELECT person, {days("make_date(year, 1, 1)")} AS "start", {days("make_date(year, 12, 31)")} AS "end"
+    start = days("make_date(year, coalesce(list_min(months), 1), 1)")
+    end = days("last_day(make_date(year, coalesce(list_max(months), 12), 1))")
+    periods = f"""SELECT person, {start} AS "start", {end} AS "end"
         FROM {years} WHERE covered UNION ALL
         SELECT person, {moment}, {moment} FROM {everyone} WHERE last_covered IS DISTINCT FROM last_year"""
     found = {year for (year,) in request.fetch(f"SELECT DISTINCT year FROM {years} WHERE year IS NOT NULL")}
@@ -75,8 +83,20 @@ def _year(request: Request, path: Path, need_cover: bool) -> str:
     race = table.text(column) if (column := table.find("bene_race_cd")) else "NULL"
     races = " ".join(f"WHEN '{code}' THEN '{name}'" for code, name in _RACES.items())
     return f"""SELECT {table.identifier(columns["person"])} AS person, {year_of(path, table)} AS year,
-        {covered} AS covered,
+        {covered} AS covered, {_months_covered(table) if need_cover else _NO_MONTHS} AS months,
         {dated(table, "bene_birth_dt")} AS born, {dated(table, *_DEATH)} AS died,
         CASE {race} {races} END AS race,
         {sex_from(table.text(columns["sex"]) if "sex" in columns else "NULL::VARCHAR")} AS sex
         FROM {table.sql} WHERE {table.not_blank(columns["person"], table.require("bene_birth_dt"))}"""
+
+
+def _months_covered(table: Table) -> str:
+    """SQL for a list with the number of each month of entitlement outside a managed plan. HMO code 4 is no plan."""
+    months = []
+    for month in range(1, 13):
+        entitled, managed = (table.find(*(name.format(month) for name in names)) for names in (_ENTITLED, _MANAGED))
+        if not entitled:
+            return _NO_MONTHS
+        outside_plan = f"coalesce({table.text(managed)}, '0') IN ('0', '4')" if managed else "true"
+        months.append(f"CASE WHEN {table.text(entitled)} <> '0' AND {outside_plan} THEN {month} END")
+    return f"[{', '.join(months)}]"

@@ -24,7 +24,7 @@ _OTHER_DATES = ("from_dt", "svcdate", "fst_dt", "admdate", "admit_date", "clm_ad
 def diagnosis_columns(request: Request, table: Table) -> list[str]:
     """Empty unless there are several."""
     columns = request.roles.given(table, "code") or _by_name(table)
-    return columns if columns[1:] else []
+    return columns if columns[1:] and request.roles.assign(table, ["person"]) else []
 
 
 def _by_name(table: Table) -> list[str]:

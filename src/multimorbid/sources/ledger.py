@@ -13,7 +13,8 @@ from multimorbid.tables import Table, key
 from multimorbid.tables.files import NOTES, stem
 from multimorbid.tables.table import MISSING
 
-_SAMPLE = 1_000
+_ROWS, _CELLS = 1_000, 500_000
+_NAMED = 50
 _ICD10 = re.compile(r"[A-Z]\d\d\.?[\dA-Z-]{0,4}([ ,;|*+†].*)?")
 _ANY_CODE = re.compile(r"(?=.*\d)[\dA-Za-z.]{3,18}")
 _OF_CODES = re.compile(r"(?!.*(date|dt$|age|year))(.*(dgns|diag|dx|icd|snomed|readcode|medcode).*|code\d*)")
@@ -43,15 +44,16 @@ class Ledger:
         unread = [path for path in dict.fromkeys(self.given) if path.resolve() not in used and not _is_prose(path)]
         for path in unread:
             self._refuse_lost_part(path, tables.get(path))
-        listed = {
-            ("file", "not read"): [path.name for path in unread],
-            ("column", "not read as diagnoses, though looking like codes"): list(self._codes),
-            ("column", "not read as birth, start, end or death, though holding dates"): list(self._dates),
-        }
+        name_codes = " To read one, give --column code=NAME for every column of diagnoses."
+        name_dates = " To give one a role, use --column, as in --column death=NAME."
+        listed = [
+            ([path.name for path in unread], "file", "not read", ""),
+            (list(self._codes), "column", "not read as diagnoses, though looking like codes", name_codes),
+            (list(self._dates), "column", "not read as birth, start, end or death, though holding dates", name_dates),
+        ]
         notes = [
-            f"{len(names):,} {noun}{'s were' if names[1:] else ' was'} {what}: {first_few(names)}."
-            + " To read one, name it with --column." * (noun == "column")
-            for (noun, what), names in listed.items()
+            f"{len(names):,} {noun}{'s were' if names[1:] else ' was'} {what}: {first_few(names, _NAMED)}.{advice}"
+            for names, noun, what, advice in listed
             if names
         ]
         for note in notes:
@@ -85,7 +87,10 @@ def _pattern(path: Path) -> str:
 def _first_values(table: Table, read: Iterable[str]) -> dict[str, list[str]]:
     skipped = set(read)
     names = [name for name in table.columns if name not in skipped]
-    rows = table.fetch(f"SELECT {', '.join(map(table.raw, names))} FROM {table.sql} LIMIT {_SAMPLE}") if names else []
+    if not names:
+        return {}
+    most = min(_ROWS, _CELLS // len(names) + 1)
+    rows = table.fetch(f"SELECT {', '.join(map(table.raw, names))} FROM {table.sql} LIMIT {most}")
     return {
         name: [cell.strip() for cell in cells if cell and cell.strip().lower() not in MISSING]
         for name, cells in zip(names, zip(*rows, strict=True), strict=False)

@@ -99,7 +99,15 @@ def _unpack(path: Path, folder: Path) -> None:
         else:
             with tarfile.open(path) as tar:
                 refuse_if_too_large(sum(member.size for member in tar))
-                tar.extractall(folder, [member for member in tar if member.isfile()], filter="data")
+                for member in tar:
+                    if member.isfile() and (packed := tar.extractfile(member)):
+                        # Only plain names are kept, so that nothing lands outside the folder.
+                        target = folder.joinpath(
+                            *(part for part in re.split(r"[/\\:]", member.name) if part.strip("."))
+                        )
+                        target.parent.mkdir(parents=True, exist_ok=True)
+                        with target.open("wb") as file:
+                            shutil.copyfileobj(packed, file)
     except (zipfile.BadZipFile, tarfile.TarError, zlib.error, EOFError, RuntimeError):
         raise InputError(f"{path} is damaged, encrypted or packed in an unusual way. Unpack it yourself.") from None
 

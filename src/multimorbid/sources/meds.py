@@ -3,13 +3,13 @@
 import re
 from collections.abc import Collection
 
-import pyarrow as pa
+import pandas as pd
 
 from multimorbid.errors import InputError
 from multimorbid.records import LeftOut
-from multimorbid.sources.extract import NO_TIME, Extract, Request, dated, events
+from multimorbid.sources.extract import NO_TIME, Extract, Request, dated
 from multimorbid.sources.people import UNDATED, People
-from multimorbid.tables import Table, quoted
+from multimorbid.tables import Table, literal, quoted
 from multimorbid.tables.dates import days
 from multimorbid.tables.sql import literals
 
@@ -26,14 +26,12 @@ _MEDICINE = re.compile(
 _TABLE_OF_DIAGNOSES = re.compile(r"condition(_occurrence)?|.*diagnos.*", re.IGNORECASE)
 _CONCEPT = re.compile(r"condition_occurrence//[^/]+//(\d+)|[^/]+//(\d+)//start|ICD[^/]+//(\d{7,})")
 _IN_ANY_VOCABULARY = re.compile(r"(?!condition_end/)([^/]+)/+([^/]+)")
-# The codes that tell of the person, and not of their care. Each kind has a bit of its own.
-_PERSONAL = _BIRTH, _DEATH, _FEMALE, _MALE, _OTHER = 1, 2, 4, 8, 16
-_PATTERNS = (
-    r"MEDS_BIRTH.*",
-    r"MEDS_DEATH.*",
-    r"(gender|sex)\W+(f|female|8532)|female",
-    r"(gender|sex)\W+(m|male|8507)|male",
-    r"(race|ethnicity|gender|sex)\W.*",
+# The codes that tell of the person, and not of their care: a group for each kind, which has a bit of its own.
+_BIRTH, _DEATH, _FEMALE, _MALE = 1, 2, 4, 8
+_PERSONAL = re.compile(
+    r"(MEDS_BIRTH.*)|(MEDS_DEATH.*)|((?:gender|sex)\W+(?:f|female|8532)|female)|((?:gender|sex)\W+(?:m|male|8507)|male)"
+    r"|((?:race|ethnicity|gender|sex)\W.*)",
+    re.IGNORECASE,
 )
 Meaning = tuple[str | None, str]
 """A system and a code."""
@@ -49,18 +47,24 @@ def read(request: Request) -> Extract:
     table = request.table("MEDS data", _PERSON, "time", "code")
     person, code = table.require(*_PERSON.split("|")), table.raw(table.require("code"))
     origin = f"coalesce({table.raw(column)}, '')" if (column := table.find("table_name", "table")) else None
-    counted = table.fetch(f"SELECT {code}, {origin or 'NULL'}, count(*) FROM {table.sql} GROUP BY ALL")
-    counts = {(text or "", source or ""): count for text, source, count in counted}
+    keys = ", ".join(filter(None, (code, origin)))
+    counted = table.fetch(f"SELECT {code}, {origin or literal('')}, count(*) FROM {table.sql} GROUP BY {keys}")
+    counts = {(text or "", source): count for text, source, count in counted}
     wanted = _meanings(request, counts)
     systems, names = zip(*wanted.values(), strict=True)
     texts, sources = zip(*wanted, strict=True)
-    lookup = pa.table({"written": texts, "written_in": sources, "of": pa.array(systems, "string"), "meaning": names})
+    # As categories, these reach the cohort as numbers and not as millions of strings.
+    columns = {"written": texts, "written_in": sources, "meaning": names, "of": [system or "" for system in systems]}
+    lookup = pd.DataFrame(columns, dtype=object).astype({"meaning": "category", "of": "category"})
     rows = f"{table.sql} JOIN {request.opener.register(lookup)} ON written = {code}"
     rows += f" AND written_in = {origin}" * bool(origin)
-    query = events(rows, table.identifier(person), "meaning", dated(table, "time", strict=False), '"of"')
+    query = f"""SELECT {table.identifier(person)} AS person, meaning AS code,
+        CASE WHEN "of" <> '' THEN "of" END AS system, {dated(table, "time", strict=False)} AS "time",
+        {NO_TIME} AS resolved FROM {rows}"""
 
-    kinds = {text: kind for text, _ in counts if (kind := _personal_kind(text))}
     others = {pair: count for pair, count in counts.items() if pair not in wanted}
+    matches = filter(None, (_PERSONAL.fullmatch(text) for text, _ in others))
+    kinds = {match[0]: 1 << match.groups().index(match[0]) for match in matches}
     # A last diagnosis is no fair end of observation, whereas a last contact of any kind may do.
     to_last_contact = request.day("censor_date") is None and any(text not in kinds for text, _ in others)
     people = _people(request, table, person, kinds, to_last_contact)
@@ -82,7 +86,8 @@ def _meanings(request: Request, written: Collection[tuple[str, str]]) -> dict[tu
             found = None if of_diagnoses and source else _diagnosis(text, is_sure=False)
         if not found and request.settings.medicines and (parts := _MEDICINE.fullmatch(text)):
             found = "medicine", parts[1]
-        meanings |= {(text, source): found} if found else {}
+        if found:
+            meanings[text, source] = found
     if not meanings:
         raise InputError(f"{request.name} has no diagnosis codes, such as ICD10CM/I50.9 or DIAGNOSIS//ICD//10//I509.")
     if any(system == "omop" for system, _ in meanings.values()):
@@ -110,11 +115,6 @@ def _parents(request: Request) -> dict[str, Meaning]:
         return {}
     listed = table.fetch(f"SELECT code, unnest(parent_codes) AS parent FROM {table.sql} ORDER BY parent DESC")
     return {code: (parts[1], parts[2]) for code, parent in listed if (parts := _DIAGNOSIS.fullmatch(parent or ""))}
-
-
-def _personal_kind(code: str) -> int:
-    matches = (kind for kind, pattern in zip(_PERSONAL, _PATTERNS, strict=True) if re.fullmatch(f"(?i){pattern}", code))
-    return next(matches, 0)
 
 
 def _people(request: Request, table: Table, person: str, kinds: dict[str, int], to_last_contact: bool) -> People:

@@ -12,19 +12,19 @@ _DATES = ("1902-02-02", "1903-03-03", "1909-09-09", "2037-07-07", "2079-06-06", 
 _AGES = "-999, -99, -9, 999, 9999"
 
 
-def is_placeholder(time: str, clock: Clock = "date") -> str:
+def _replaced(time: str, instead: str, clock: Clock) -> str:
     if clock != "date":
-        return f"{time} IN ({_AGES})"
+        return f"CASE WHEN {time} IN ({_AGES}) THEN {instead} ELSE {time} END"
     # Most dates lie in the first range, and need no other test.
     usual = f"{time} BETWEEN {day_of(date(1910, 1, 1))} AND {day_of(date(2037, 1, 1))}"
     listed = f"{time} <= {_EARLIEST} OR {time} >= {_LATEST} OR {is_among(time, _DATES)}"
-    return f"CASE WHEN {usual} THEN false ELSE {listed} END"
+    return f"CASE WHEN {usual} THEN {time} WHEN {listed} THEN {instead} ELSE {time} END"
 
 
 def unless_placeholder(time: str, clock: Clock = "date") -> str:
-    return f"CASE WHEN NOT ({is_placeholder(time, clock)}) THEN {time} END"
+    return _replaced(time, "NULL", clock)
 
 
 def with_unknown_dates(events: str, clock: Clock = "date") -> str:
-    unknown = is_placeholder('"time"', clock)
-    return f"""SELECT * REPLACE (CASE WHEN {unknown} THEN '-Infinity' ELSE "time" END AS "time") FROM ({events})"""
+    time = _replaced('"time"', "'-Infinity'", clock)
+    return f'SELECT * REPLACE ({time} AS "time") FROM ({events})'

@@ -62,7 +62,7 @@ def read_date(table: Table, column: str, *, beside: Iterable[str] = (), strict: 
     A year stands for 1 July and a month for its 15th. What is no date stops the scan if `strict`, and else is NULL.
     """
     if table.types[column].startswith(("DATE", "TIMESTAMP")):
-        return f"CASE WHEN isfinite({quoted(column)}) THEN {days(quoted(column))} END"
+        return f"floor(epoch({quoted(column)}) / 86400)"  # NULL if infinite, and quicker than a cast to DATE.
     text, sample = table.raw(column), table.sample(column)
     are_numbers = sample and all(re.fullmatch(r"-?\d+(\.\d+)?(e\+?\d+)?", value) for value in sample)
     if are_numbers and (counted := _counted(table, column, strict)):
