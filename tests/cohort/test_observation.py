@@ -244,3 +244,18 @@ def test_stray_dates_do_not_move_the_day_on_which_the_records_stop(size):
 def test_records_dated_by_year_run_to_the_end_of_the_last():
     middles = (pd.to_datetime([f"{year}-07-01" for year in range(2010, 2015)]) - pd.Timestamp(0)).days
     assert pd.Timestamp(last_covered(pd.Series(50, middles)), unit="D") == pd.Timestamp("2014-12-30")
+
+
+def test_an_end_that_is_still_to_come_is_none_where_events_have_ages_too():
+    events = pd.DataFrame({"person": ["a", "b"], "code": "I10", "age": [35, 40]})
+    people = pd.DataFrame({"person": ["a", "b"], "birth": "1975-01-01", "start": "2000-01-01"})
+    made = cohort(events, people.assign(end=["2091-01-01", "2015-01-01"]))
+    assert [round(own["periods"][0][1]) for own in literal.as_people(made).values()] == [40, 40]
+    assert warned(made, "cannot be real") == 1
+
+
+@pytest.mark.parametrize("order", [{"start_age": [55, 50]}, {"start_age": 50, "end_age": [60, 55]}, {"wave": [2, 1]}])
+def test_a_covariate_comes_from_the_first_row_even_if_blank(order):
+    events = pd.DataFrame({"person": ["a"], "code": "I10", "age": 52})
+    records = mm.read(events, pd.DataFrame({"person": "a", "smoker": ["no", None], "bmi": [20, 30], **order}))
+    assert records.people.select("smoker, bmi").fetchall() == [(None, 30)]

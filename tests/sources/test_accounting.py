@@ -84,6 +84,8 @@ def test_archives_are_read_once(tmp_path, packing):
     shutil.copy(tmp_path / "packed" / "diag_2.csv", folder)
     for source in (whole, folder, [folder / "diag_1.csv", archive, folder / "people.csv"]):
         assert events(mm.read(source)) == [("a", "I21", 60), ("b", "J45", 60)]
+    packed = shutil.make_archive(tmp_path / "who", packing, write(tmp_path / "who", people_csv=PEOPLE))
+    assert len(mm.read(folder / "diag_1.csv", packed).people) == 2
     with open(archive, "r+b") as file:  # noqa: PTH123
         file.truncate(30)
     with pytest.raises(InputError, match=r"diag_2.*damaged"):

@@ -253,6 +253,7 @@ def test_linked_sources_are_observed_only_where_all_cover(tmp_path):
     made = mm.Cohort.from_records(records)
     assert pairs(made) == {("1", "I10-I15"), ("1", "I20-I25"), ("1", "C00-C97")}
     assert flow(made)["Not in every source"] == flow(made)["Never covered by all sources at once"] == (1, 1)
+    assert warned(made, "lacks them") == 1
     assert list(made.covariates) == ["sex", "bmi"]
 
 

@@ -107,7 +107,7 @@ def notices_of(records: Records, unplaced: Unplaced, tally: Tally, window: Windo
         ),
         Notice("People of unknown sex", remarks[Remark.NO_SEX] * ("sex" in records.people.columns)),
     ]
-    return [notice for notice in notices if notice.count]
+    return [notice for notice in notices if notice.count > 0]
 
 
 def reasons_to_stop(notices: list[Notice], unplaced: Unplaced, tally: Tally, max_loss: float) -> list[str]:

@@ -63,10 +63,9 @@ def window_of(records: Records, settings: CohortSettings, times: pd.Series) -> W
         deaths = _by_day(records, records.people, "death")
     stop, latest_real = last_covered(events, deaths), np.inf
     if has_calendar := has_calendar and not are_shifted(events):
-        if records.clock == "date":
-            latest_real = stop + YEAR if stop > today() else today()
+        latest_real = stop + YEAR if stop > today() else today()
         ends = _by_day(records, records.periods.filter(_has_end(records, latest_real)), '"end"')
-        deaths = deaths[deaths.index <= latest_real]
+        ends, deaths = (days[days.index <= latest_real] for days in (ends, deaths))
 
     if not has_calendar or settings.until_last_record or records.ends_at_last_record or records.is_panel:
         open_until = np.nan
@@ -104,14 +103,14 @@ def _has_end(records: Records, latest_real: float = np.inf) -> str:
 
 
 def _needs_calendar(records: Records) -> bool:
-    """Whether a source in ages lacks some ends, and has the births by which to tell when its records stop."""
+    """Whether a source in ages has births, and some ends that are missing or still to come."""
     ((everyone, born),) = records.people.aggregate("count(*), count(birth)").fetchall()
     if records.is_panel or not born:
         return False
     ((ended, blank),) = records.periods.aggregate(
         f"count(DISTINCT person), count(*) FILTER (NOT {_has_end(records)})"
     ).fetchall()
-    return ended < everyone or blank > 0
+    return ended < everyone or blank > 0 or _by_day(records, records.periods, '"end"').index.max() > today()
 
 
 def _by_day(records: Records, rows: DuckDBPyRelation, time: str) -> pd.Series:

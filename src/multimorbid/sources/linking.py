@@ -7,7 +7,7 @@ import numpy as np
 
 from multimorbid.coverage import today
 from multimorbid.errors import InputError
-from multimorbid.records import PERSON_COLUMNS, loosely, misspelt
+from multimorbid.records import PERSON_COLUMNS, Notice, loosely, misspelt
 from multimorbid.sources.extract import Extract, Request, union
 from multimorbid.tables import quoted
 
@@ -39,8 +39,13 @@ def link(request: Request, extracts: list[Extract], absent: str = "Not in every 
             "Parts of one table go in one folder, or are named as files."
         )
     unmatched = f"SELECT person FROM {everyone} GROUP BY person HAVING count(*) < {len(extracts)}"
-    ((lost,),) = request.fetch(f"SELECT count(*) - count(DISTINCT {loosely('person')}) FROM ({unmatched})")
-    request.ledger.notices.append(misspelt("People left out", lost, lost + request.count(f"({linked.people})")))
+    ((alone, lost),) = request.fetch(
+        f"SELECT count(*), count(*) - count(DISTINCT {loosely('person')}) FROM ({unmatched})"
+    )
+    request.ledger.notices += [
+        misspelt("People left out", lost, lost + request.count(f"({linked.people})")),
+        Notice("People left out because one source or table lacks them", alone - 2 * lost),
+    ]
     step = f"""CASE WHEN count(*) < {len(extracts)} THEN '{absent}'
         WHEN person NOT IN (SELECT person FROM {periods}) THEN 'Never covered by all sources at once' END"""
     return linked.without(request, f"SELECT person, {step} AS step FROM {everyone} GROUP BY person")

@@ -18,6 +18,8 @@ UNDATED = "'Infinity'::DOUBLE"
 """The time of a death that has no date."""
 _DEAD, _ALIVE = ("dead", "died", "deceased", "death"), ("alive", "living", "censored", "emigrated", "lost")
 _DATES = ("birth", "start", "end", "death")
+# The columns that put a person's rows in order.
+_ORDER = ("start", "end", "wave", "visit", "year", "date", "agegiven")
 _TIMES = ("birth", "entry", "death", "start", "end")
 
 
@@ -55,7 +57,8 @@ def gather(
     people = f'SELECT * EXCLUDE ("start") {known}'
     if different < named:
         _refuse_conflicts(request, known, name, [column for column in ("birth", "death", "sex") if column in columns])
-        firsts = ", ".join(f"{_first(column)} AS {quoted(column)}" for column in columns if column != "start")
+        order = ", ".join(quoted(column) for column in columns if key(column) in _ORDER)
+        firsts = ", ".join(f"{_first(column, order)} AS {quoted(column)}" for column in columns if column != "start")
         people = f"SELECT person, {firsts} {known} GROUP BY person"
     if undated and dates_deaths:
         ended = request.count(f'({people}) WHERE isinf(death) AND "end" IS NOT NULL')
@@ -66,14 +69,14 @@ def gather(
     return People(people, periods, [LeftOut(NO_IDENTIFIER, 0 if distinct else count - named, 0)])
 
 
-def _first(column: str) -> str:
+def _first(column: str, order: str) -> str:
     """SQL for a person's value among several rows. For `end` that is the end of the last row."""
     value = quoted(column)
     if column == "end":
         return f"""arg_max_null({value}, (coalesce("start", '-Infinity'), {value}))"""
     if column in (*_TIMES, "sex"):
         return f"min({value})"
-    return f"""arg_min_null({value}, (coalesce("start", "end", 'Infinity'), {value}))"""
+    return f"arg_min_null({value}, ({order}, {value}))"
 
 
 def _refuse_conflicts(request: Request, rows: str, name: str, columns: list[str]) -> None:

@@ -58,7 +58,11 @@ def read(source: Any, people: Any = None, **settings: Any) -> Records:
     roles = Roles(chosen.column)
     shared = Request(chosen, Opener(roles.known, chosen.encoding, chosen.dates), roles)
     if isinstance(people, str | PathLike):
-        shared.ledger.used.add(Path(people).expanduser())
+        path = Path(people).expanduser()
+        people = list(filter(is_data, unpacked([path], shared.opener.scratch))) if is_archive(path) else [path]
+        if not people:
+            raise InputError(f"{path} holds no table of people.")
+        shared.ledger.used.update(people)
     people = None if people is None else shared.opener.open(people, "The table of people")
     sources = _sources(shared, source)
     if all(format != "panel" for format, _ in sources):
