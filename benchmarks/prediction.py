@@ -83,7 +83,7 @@ def sampled_queries():
     """The model is fitted to every block of the Delphi cohort, whose people at a random age fill the file."""
     with tempfile.TemporaryDirectory() as scratch:
         source, folder = DATA / "delphi_synthetic", Path(scratch)
-        settings = {"small_count": 0, "stability_draws": 0, "care": False, "skip": "clusters,evaluate,report"}
+        settings = {"small_count": 0, "stability_draws": 0, "skip": "clusters,evaluate,report"}
         study = mm.Study.create(source / "events.csv.gz", folder / "study", people=source / "people.csv.gz", **settings)
         model, rows = study.progression, []
         for draws in (0, 100):

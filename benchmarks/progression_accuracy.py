@@ -8,12 +8,12 @@ import pandas as pd
 import multimorbid as mm
 from benchmarks.cohorts import extract
 from benchmarks.harness import show
-from multimorbid.progression.learning import full_fit
 from multimorbid.progression.likelihood.exact import information as curvature
+from multimorbid.progression.selection.full_fit import full_fit
 from multimorbid.simulation import planted_network, relapsing_network, simulate_events, simulate_panel
 from tests.progression.cohorts import against_truth, cohort_of, panel_of, problem_of, recovery
 
-EDGES_ONLY = {"care": False, "stability_draws": 0, "predict_with": "refit"}
+EDGES_ONLY = {"stability_draws": 0, "predict_with": "refit"}
 
 
 def fitted_edges(network, seed):

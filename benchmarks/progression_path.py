@@ -12,8 +12,9 @@ import multimorbid as mm
 from benchmarks.harness import run_apart, show, timed
 from multimorbid.compute import one_blas_thread
 from multimorbid.simulation import planted_network, relapsing_network, simulate_events
-from tests.progression.cohorts import cohort_of, problem_of, regressions
+from tests.progression.cohorts import cohort_of, problem_of
 from tests.progression.lasso_paths import STORED, lasso_path, objectives, stored_problem
+from tests.progression.literal import regressions
 
 ADELIE = "adelie==1.1.52"
 LEVELS = {"sex": 2, "race": 6, "band": 4, "married": 2}

@@ -5,6 +5,7 @@ from multimorbid.errors import InputError
 CONDITIONS = 3_000
 RANK = 200
 COVARIATE_COLUMNS = 200
+WINDOWS = 8
 EVENTS_PER_PERSON = 1_000_000
 AGE = 130
 

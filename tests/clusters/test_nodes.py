@@ -44,7 +44,7 @@ def ratios_along_a_chain(people, seed, links):
     cohort, truth = simulated(people, seed=seed, conditions=40, rank=8, links=links, onsets=4)
     model = mm.TemporalNMF(by=None, cluster_resamples=2).fit(cohort)
     names = {f"C{against_truth(model, truth, 'all')[1][planted]}": name for planted, name in enumerate("ABC", 1)}
-    edges = mm.FunctionalCTBN(stability_draws=0, care=False).fit(model.as_conditions(cohort)).edges_
+    edges = mm.FunctionalCTBN(stability_draws=0).fit(model.as_conditions(cohort)).edges_
     return pd.Series(edges["hazard_ratio"].to_numpy(), edges["parent"].map(names) + edges["child"].map(names))
 
 

@@ -21,7 +21,7 @@ def test_risks_from_a_relapsing_panel_are_near_the_truth():
     truth = Predictor(relapsing_network())
     panel, people = simulate_panel(truth.network_, 60_000)
     cohort = mm.Cohort.from_records(mm.read(panel, people=people, format="panel"))
-    model = mm.FunctionalCTBN(stability_draws=0, care=False).fit(cohort)
+    model = mm.FunctionalCTBN(stability_draws=0).fit(cohort)
     starts = pd.DataFrame(np.arange(32)[:, None] >> np.arange(5) & 1, columns=list("abcde")).assign(**PROFILE)
     fitted, true = (each.predict(starts, [1, 3])[["present", "ever"]] for each in (model, truth))
     assert (fitted - true).abs().to_numpy().max() < 0.015
@@ -48,7 +48,7 @@ def test_intervals_cover_the_true_risks():
     truth = {name: ask(Predictor(network)) for name, ask in questions.items()}
     covered = {name: [] for name in questions}
     for seed in range(30):
-        model = mm.FunctionalCTBN(stability_draws=0, care=False).fit(cohort_of(*tables(4000, seed, network=network)))
+        model = mm.FunctionalCTBN(stability_draws=0).fit(cohort_of(*tables(4000, seed, network=network)))
         for name, ask in questions.items():
             found, true = ask(model, draws=20, seed=seed), truth[name].get(name, truth[name].get("ever")).to_numpy()
             covered[name] += list((found["low"].to_numpy() <= true) & (true <= found["high"].to_numpy()))
@@ -87,7 +87,7 @@ def test_sampled_intervals_for_a_table_cover_and_are_about_as_wide_as_exact_ones
     true = exactly(Predictor(network))["present"]
     for seed in range(8):
         cohort = cohort_of(*simulate_events(network, 6000, seed=seed))
-        model = mm.FunctionalCTBN(covariates="age", penalty=0, stability_draws=0, care=False).fit(cohort)
+        model = mm.FunctionalCTBN(covariates="age", penalty=0, stability_draws=0).fit(cohort)
         hits += list(true.between(*model.predict(people, 2, draws=20, seed=seed)[ENDS].to_numpy().T))
         fine, exact = model.predict(people, 2, draws=20, seed=seed, samples=20_000), exactly(model, draws=20, seed=seed)
         ratios += list(np.diff(fine[ENDS]).ravel() / np.diff(exact[ENDS]).ravel())

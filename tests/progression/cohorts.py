@@ -1,13 +1,11 @@
 """Cohorts, and a literal design matrix, for the tests and benchmarks of progression."""
 
 from functools import cache
-from itertools import pairwise
 
 import numpy as np
-import pandas as pd
 
 import multimorbid as mm
-from multimorbid.network import profiles_of, written_network
+from multimorbid.network import written_network
 from multimorbid.progression.problem import Problem
 from multimorbid.settings.progression import ProgressionSettings
 from multimorbid.simulation.network import simulate_events, simulate_panel, true_edges
@@ -72,53 +70,3 @@ def recovery(edges):
         "coverage_of_true": covered[found.index].mean(),
         "coverage_of_selected": covered.mean(),
     }
-
-
-def intervals_of(problem):
-    """The time at risk, cut wherever anything changes, straight from the definitions: a row for each interval."""
-    frame, lag, rows = problem.frame, problem.settings.lag, []
-    grid, nodes = frame.grid, frame.nodes
-    for shard in (part.load() for part in problem.cohort.shards):
-        periods, episodes, profiles = shard.periods, shard.episodes, profiles_of(shard).to_dict("records")
-        entries, deaths, births = shard.entry, shard.death, np.nan_to_num(shard.birth)
-        for person, profile in enumerate(profiles):
-            spells = [
-                (frame.node_of[episodes.condition[at]], episodes.onset[at], episodes.end[at], episodes.prevalent[at])
-                for at in range(*episodes.offsets[person : person + 2])
-                if frame.node_of[episodes.condition[at]] >= 0
-            ]
-            moments = {time for _, onset, end, _ in spells for time in (onset, onset + lag, end)}
-            moments |= set(np.arange(0, 131, grid.age_step))
-            moments |= set(np.arange(1990, 2030) - births[person]) if grid.years > 1 else set()
-            for period in range(*periods.offsets[person : person + 2]):
-                first, last = np.fmax(periods.start[period], entries[person]), periods.end[period]
-                for start, end in pairwise(sorted(time for time in {first, last, *moments} if first <= time <= last)):
-                    has, acts, changes = np.zeros(nodes, bool), np.zeros(nodes, bool), np.zeros(2 * nodes + 1)
-                    for node, onset, ends, prevalent in spells:
-                        has[node] |= onset <= start < ends
-                        acts[node] |= onset + lag <= start < ends
-                        changes[node] += onset == end and not prevalent
-                        changes[nodes + node] += ends == end
-                    changes[-1] = deaths[person] == end
-                    allowed = [sex in ("", profile.get("sex")) for sex in problem.nodes["sex"]]
-                    middle = (start + end) / 2
-                    age = (middle // grid.age_step + 0.5) * grid.age_step
-                    held = {"age": age, "year": np.floor(births[person] + middle) + 0.5, "years": end - start}
-                    state = {"at_risk": np.r_[~has & allowed, has, True], "acts": acts, "changes": changes}
-                    rows.append(profile | held | state | {"person": shard.person[person].as_py(), "middle": middle})
-    rows = pd.DataFrame(rows)
-    rows["age"] = rows["age"].clip(*grid.middles()["age"].iloc[[0, -1]])
-    return rows
-
-
-def regressions(problem, structure, rows=None):
-    """For each transition: its design matrix, counts and years."""
-    rows = intervals_of(problem) if rows is None else rows
-    baseline, modifiers = problem.frame.design.columns(rows)
-    at_risk, acts, changes = (np.stack(rows[name]) for name in ("at_risk", "acts", "changes"))
-    extras = {"count": acts.sum(axis=1), "burden": np.log1p(acts.sum(axis=1)), "contacts": rows.get("contacts")}
-    for transition, parents in zip(structure.transitions, structure.parents, strict=True):
-        kept, extra = at_risk[:, transition], [extras[structure.extra]] if structure.extra else []
-        groups = [acts[kept, parent, None] * modifiers[kept] for parent in parents]
-        design = np.column_stack([np.column_stack([baseline, *extra])[kept], *groups])
-        yield design, changes[kept, transition], rows["years"].to_numpy()[kept]

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from multimorbid.progression.design.structure import Structure
-from multimorbid.progression.learning import full_fit, solutions_along
+from multimorbid.progression.learning import solutions_along
+from multimorbid.progression.selection.full_fit import full_fit
 from multimorbid.progression.selection.path import Selection
 from tests.progression.cohorts import cohort_of, problem_of
 
@@ -26,9 +27,9 @@ class LassoPath(NamedTuple):
 
 def lasso_path(problem, length=30):
     """The unpenalised fit, its adaptive weights, and the path from the penalty that removes every edge down to 1."""
-    solver, full, required, pairs = full_fit(problem)
-    selection = Selection(solver, full, required, problem.settings)
-    penalties = np.geomspace(selection.penalties(pairs)[0], 1, length)
+    solver, full, groups = full_fit(problem)
+    selection = Selection(solver, full, groups, problem.settings)
+    penalties = np.geomspace(selection.penalties()[0], 1, length)
     began = time.perf_counter()
     coefficients = solutions_along(solver, selection, penalties)[0]
     weights = selection.penalty(1.0).weights
@@ -37,10 +38,10 @@ def lasso_path(problem, length=30):
 
 def objectives(path, coefficients, data):
     """For each penalty, minus the log-likelihood plus the penalty, from the design matrices."""
-    totals = path.penalties * (np.linalg.norm(coefficients[:, path.structure.edge_places], axis=2) @ path.weights)
-    for lane, (design, counts, years) in enumerate(data):
-        log_rates = design @ coefficients[:, slice(*path.structure.starts[lane : lane + 2])].T
-        totals = totals + years @ np.exp(log_rates) - counts @ log_rates
+    totals = path.penalties * (np.linalg.norm(coefficients[:, path.structure.edge_indices], axis=2) @ path.weights)
+    for owner, (design, years, observed) in enumerate(data):
+        own = coefficients[:, slice(*path.structure.starts[owner : owner + 2])].T
+        totals = totals + years @ np.exp(design @ own) - observed @ own
     return totals
 
 
@@ -51,4 +52,6 @@ def stored_problem():
     waits = rng.exponential(12, (count, 4)) / rng.gamma(1.5, 1 / 1.5, (count, 1)) ** [1, 1, 1, 0]
     events = pd.DataFrame(50 + waits, columns=["aa", "bb", "cc", "dd"]).assign(person=people["person"])
     events = events.melt("person", var_name="code", value_name="age").query("age < 60")
-    return problem_of(cohort_of(events, people, small_count=0), covariates="bmi", penalty=0, group_norm="plain")
+    return problem_of(
+        cohort_of(events, people, small_count=0), covariates="bmi", penalty=0, group_norm="plain", windows="none"
+    )

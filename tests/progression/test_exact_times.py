@@ -1,6 +1,7 @@
 """The kernels against a design matrix written out, and the fit against statsmodels."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numba
 import numpy as np
@@ -11,45 +12,76 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import multimorbid as mm
+from multimorbid.network import Transitions
 from multimorbid.progression.design.structure import Structure
-from multimorbid.progression.likelihood.exact import batch as lanes
-from multimorbid.progression.likelihood.exact import information as curvature
-from multimorbid.progression.likelihood.exact import poisson as exact_times
-from multimorbid.progression.likelihood.exact._vectors import LANES, exp, load, store
+from multimorbid.progression.likelihood.exact import batch, information, poisson, sample
+from multimorbid.progression.likelihood.exact._vectors import BLOCK, exp, load, store
+from multimorbid.progression.likelihood.exact.pairs import expected_by_phase
 from multimorbid.progression.likelihood.exact.poisson import ExactTimes
 from multimorbid.progression.problem import TooLittleData
 from multimorbid.simulation import planted_network, simulate_events
-from tests.progression.cohorts import cohort_of, intervals_of, problem_of, regressions, small_tables
+from tests.progression.cohorts import cohort_of, problem_of, small_tables
+from tests.progression.literal import LONG_STANDING, intervals_of, regressions
+
+TIMINGS = {
+    "selection": lambda timing: timing,
+    "one flag": lambda timing: timing.one_flag(),
+    "prediction": lambda timing: timing.for_prediction(True),
+}
 
 
-def every_edge(problem, extra=None):
-    nodes = problem.frame.nodes
-    parents = [
-        np.setdiff1d(range(nodes), [each % nodes] * (each < 2 * nodes))
-        for each in problem.edgeless.transitions.tolist()
-    ]
-    return replace(problem.edgeless, parents=parents, extra=extra)
+def every_edge(problem, scores=0, timing="selection"):
+    edgeless, nodes = problem.edgeless, problem.frame.nodes
+    parents = [np.setdiff1d(range(nodes), node) for node in edgeless.numbering.node[edgeless.transitions]]
+    weights = np.random.default_rng(0).uniform(-0.5, 1, (scores, nodes, edgeless.timing.stages))
+    weights[..., 0] = 0
+    return replace(edgeless, parents=parents, scores=weights, timing=TIMINGS[timing](edgeless.timing))
 
 
-def check_against_matrix(problem, extra=None, rows=None, kept=None):
-    structure = every_edge(problem, extra)
-    structure = structure if kept is None else structure.keeping(kept(structure))
-    coefficients = problem.crude(structure) + np.random.default_rng(0).normal(0, 0.1, structure.size)
-    objective, wanted = problem.exact.on(structure), range(len(structure.transitions))
-    fits, gradient = objective.score(coefficients, wanted)
-    assert objective.group_scores(coefficients, 3).sum(axis=0) == pytest.approx(gradient, rel=1e-4, abs=1e-2)
-    found = zip(regressions(problem, structure, rows), objective.information(coefficients, wanted), strict=True)
-    for lane, ((design, counts, years), information) in enumerate(found):
-        places = slice(*structure.starts[lane : lane + 2])
-        log_rate = design @ coefficients[places]
-        expected = years * np.exp(log_rate)
-        assert fits[lane] == pytest.approx(counts @ log_rate - expected.sum(), rel=1e-5)
-        assert gradient[places] == pytest.approx((counts - expected) @ design, abs=1e-5 * len(design))
-        assert information == pytest.approx((design.T * expected) @ design, rel=1e-5, abs=1e-4)
-        transition, tally = structure.transitions[lane], problem.exact.tally
-        assert tally.events[transition, -1] == counts.sum()
-        exposed = counts @ design[:, structure.free :: structure.group]
-        assert tally.events[transition, structure.parents[lane]].tolist() == exposed.tolist()
+def check_against_matrix(problem, scores=0, kept=None, timings=TIMINGS):
+    rows = intervals_of(problem)
+    for timing in timings:
+        structure = every_edge(problem, scores * (timing == "prediction"), timing)
+        structure = structure if kept is None else structure.keeping(kept(structure))
+        coefficients = problem.crude(structure) + np.random.default_rng(0).normal(0, 0.1, structure.size)
+        objective, wanted = problem.exact.on(structure), range(len(structure.transitions))
+        fits, gradient = objective.score(coefficients, wanted)
+        assert objective.group_scores(coefficients, 3).sum(axis=0) == pytest.approx(gradient, rel=1e-4, abs=1e-2)
+        found = zip(regressions(problem, structure, rows), objective.information(coefficients, wanted), strict=True)
+        for owner, ((design, years, observed), matrix) in enumerate(found):
+            indices = slice(*structure.starts[owner : owner + 2])
+            expected = years * np.exp(design @ coefficients[indices])
+            assert fits[owner] == pytest.approx(observed @ coefficients[indices] - expected.sum(), rel=1e-5)
+            assert gradient[indices] == pytest.approx(observed - expected @ design, abs=1e-5 * len(design))
+            assert matrix == pytest.approx((design.T * expected) @ design, rel=1e-5, abs=1e-4)
+    check_counts(problem, rows)
+
+
+def check_counts(problem, rows):
+    structure, counts = every_edge(problem), problem.exact.counts
+    at_risk, has, window, changes = (np.stack(rows[name]) for name in ("at_risk", "has", "window", "changes"))
+    events, stage = (
+        (changes * at_risk)[:, structure.edge_transition],
+        np.where(window == LONG_STANDING, 1, 2 + window) * has,
+    )
+    assert counts.events.tolist() == (changes * at_risk).sum(axis=0).tolist()
+    assert counts.people.tolist() == pd.DataFrame(changes * at_risk).groupby(rows["person"]).any().sum().tolist()
+    edges = problem.exact.edge_counts(structure)
+    for each in range(1, structure.timing.stages):
+        within = events * (stage == each)[:, structure.edge_parent]
+        assert edges.events[:, each].tolist() == within.sum(axis=0).tolist()
+        assert edges.people[:, each].tolist() == pd.DataFrame(within).groupby(rows["person"]).any().sum().tolist()
+        assert counts.years_in[:, each] == pytest.approx(rows["years"].to_numpy() @ (stage == each), rel=1e-5, abs=1e-4)
+    ties = (events * changes[:, structure.edge_parent]).sum(axis=0) * structure.timing.ties
+    assert edges.events[:, -1].tolist() == ties.tolist()
+    by_phase = counts.pair_events[structure.edge_transition, structure.edge_parent]
+    assert by_phase.sum(axis=1).tolist() == (edges.events_after + ties / 2).tolist()
+
+    expected = expected_by_phase(problem.exact, structure, problem.crude(structure))[0]
+    exposed = (rows["years"].to_numpy() * at_risk.T * counts.crude_rates()[:, None])[structure.edge_transition].T
+    phase = np.where(window == LONG_STANDING, 2, window >= structure.timing.apart)
+    literal = [(exposed * (has & (phase == each))[:, structure.edge_parent]).sum(axis=0) for each in range(3)]
+    assert expected == pytest.approx(np.transpose(literal), rel=1e-4, abs=1e-3)
 
 
 def as_dates(events, people):
@@ -65,28 +97,27 @@ def as_dates(events, people):
 
 
 @pytest.mark.parametrize(
-    ("given", "extra"),
+    "given",
     [
-        ({}, None),
-        ({"covariates": "age * sex + spline(bmi)", "modifiers": "age:bmi", "lag": 0.5}, "burden"),
-        ({"covariates": "age + year + sex", "modifiers": "year"}, "count"),
+        {},
+        {"covariates": "age * sex + spline(bmi)", "modifiers": "age:bmi", "lag": 0.1},
+        {"covariates": "age + year + sex", "modifiers": "year", "windows": "none"},
     ],
 )
-def test_kernels_match_the_design_matrix(given, extra):
-    check_against_matrix(problem_of(cohort_of(*as_dates(*small_tables(400)), washout=0.5), **given), extra)
+def test_kernels_match_the_design_matrix(given):
+    check_against_matrix(problem_of(cohort_of(*as_dates(*small_tables(400)), washout=0.5), **given), scores=2)
 
 
-@pytest.mark.parametrize("extra", [None, "burden"])
-def test_runs_of_many_lanes_pass_over_conditions_that_do_not_concern_them(extra, monkeypatch):
-    monkeypatch.setattr(exact_times, "MOST_LANES", 20)
-    problem = problem_of(cohort_of(*simulate_events(planted_network(30), 400), small_count=0))
-    check_against_matrix(problem, extra, kept=lambda structure: structure.edge_parent % 7 == 0)
+def test_batches_pass_over_conditions_that_do_not_concern_them(monkeypatch):
+    monkeypatch.setattr(poisson, "LARGEST_BATCH", 20)
+    problem = problem_of(cohort_of(*simulate_events(planted_network(30), 250), small_count=0))
+    check_against_matrix(problem, scores=1, kept=lambda structure: structure.edge_parent % 7 == 0)
 
 
 def test_collapsed_patterns_match_the_design_matrix():
-    problem = problem_of(cohort_of(*small_tables(3200)), covariates="sex", lag=0.3)
+    problem = problem_of(cohort_of(*small_tables(3200)), covariates="sex", lag=0.3, windows="none")
     assert len(problem.exact.collapsed.steps.cell) < 500
-    check_against_matrix(problem, "burden")
+    check_against_matrix(problem, scores=1)
 
 
 def test_a_condition_of_one_sex_leaves_the_other_out():
@@ -97,28 +128,14 @@ def test_a_condition_of_one_sex_leaves_the_other_out():
     check_against_matrix(problem)
 
 
-def test_use_of_care_is_the_days_with_a_record_in_the_year_before():
-    events, people = as_dates(*small_tables(400))
-    repeats = [events.assign(date=events["date"] + pd.Timedelta(days=days)) for days in (0, 20, 200, 500)]
-    events = pd.concat(repeats).drop(columns="resolved")
-    cohort = cohort_of(events, people)
-    problem = problem_of(cohort, covariates="age").with_contacts()
-    assert cohort.has_contacts
-    assert problem.frame.grid.age_step == 1
-    days = {
-        (shard.person[person].as_py(), age): count
-        for shard in (part.load() for part in cohort.shards)
-        for person, age, count in zip(mm.cohort.owners(shard.contacts.offsets), *shard.contacts[1:], strict=True)
-    }
-    rows = intervals_of(problem)
-    rows["contacts"] = np.log1p([float(days.get((row.person, int(row.middle) - 1), 0)) for row in rows.itertuples()])
-    check_against_matrix(problem, "contacts", rows)
-
-
 @settings(max_examples=12)
 @given(
     st.lists(
-        st.tuples(st.integers(0, 5), st.sampled_from(["aa", "bb", "cc"]), st.integers(49, 60)), min_size=12, max_size=30
+        st.tuples(
+            st.integers(0, 5), st.sampled_from(["aa", "bb", "cc"]), st.integers(98, 120).map(lambda half: half / 2)
+        ),
+        min_size=12,
+        max_size=30,
     ),
     st.sampled_from([0.0, 1.0]),
 )
@@ -128,24 +145,52 @@ def test_ties_gaps_and_deaths_on_a_day_of_diagnosis(records, lag):
     people["death_age"] = np.where(people["person"] < 3, 58, np.nan)
     cohort = cohort_of(pd.DataFrame(records, columns=["person", "code", "age"]), people, small_count=0)
     try:
-        problem = problem_of(cohort, covariates="1", lag=lag)
+        problem = problem_of(cohort, covariates="1", lag=lag, windows=(1, 3))
     except TooLittleData:
         assert not cohort.people_with.any()
     else:
-        check_against_matrix(problem)
+        check_against_matrix(problem, scores=1)
+
+
+def model_structure(problem, model):
+    structure, parents = every_edge(problem), model.network_.parents
+    fitted = set(zip(parents.transition, parents.parent, strict=True))
+    return structure.keeping(
+        np.array([edge in fitted for edge in zip(structure.edge_transition, structure.edge_parent, strict=True)])
+    )
 
 
 def test_an_unpenalised_fit_matches_statsmodels():
     cohort = cohort_of(*small_tables(1500), small_count=0)
-    given = {"covariates": "age + sex + bmi", "penalty": 0, "care": False, "stability_draws": 0}
+    given = {"covariates": "age + sex + bmi", "penalty": 0, "stability_draws": 0, "windows": "none"}
     model, problem = mm.FunctionalCTBN(**given).fit(cohort), problem_of(cohort, **given)
+    rows, structure = intervals_of(problem), model_structure(problem, model)
+    events = np.stack(rows["changes"]), np.stack(rows["at_risk"])
     fits = [
-        sm.GLM(counts, design, family=sm.families.Poisson(), exposure=years).fit()
-        for design, counts, years in regressions(problem, every_edge(problem))
+        sm.GLM(events[0][events[1][:, each], each], design, family=sm.families.Poisson(), exposure=years).fit()
+        for each, (design, years, _) in zip(structure.transitions, regressions(problem, structure, rows), strict=True)
     ]
     found = model.coefficients_
     assert found["estimate"].to_numpy() == pytest.approx(np.concatenate([fit.params for fit in fits]), abs=2e-4)
     assert found["standard_error"].to_numpy() == pytest.approx(np.concatenate([fit.bse for fit in fits]), rel=0.05)
+
+
+def sample_few(monkeypatch):
+    for name, value in {"_HOLDERS": 200, "_PEOPLE": 600, "_LARGEST_SHARE": 1}.items():
+        monkeypatch.setattr(sample, name, value)
+
+
+def test_the_rough_gradient_is_unbiased(monkeypatch):
+    sample_few(monkeypatch)
+    problem = problem_of(cohort_of(*small_tables(3000)), covariates="age + bmi")
+    structure, wanted = every_edge(problem), range(len(problem.edgeless.transitions))
+    at = problem.crude(structure) + np.random.default_rng(0).normal(0, 0.2, structure.size)
+    redrawn = (ExactTimes.of(problem.cohort, problem.frame, structure.timing, seed).on(structure) for seed in range(40))
+    errors = np.array([each.score(at, wanted, roughly=True)[1] - each.score(at, wanted)[1] for each in redrawn])
+    errors = errors[:, errors.std(axis=0) > 1e-3]
+    scores = errors.mean(axis=0) / errors.std(axis=0) * np.sqrt(len(errors))
+    assert np.abs(scores).max() < 4.5
+    assert 0.5 < scores.std() < 1.5
 
 
 def information_of(problem, structure, coefficients):
@@ -158,12 +203,17 @@ def test_the_sampled_information_is_close_even_for_a_rare_level_and_a_steep_rate
     problem = problem_of(cohort_of(events, people), covariates="age + bmi + site", modifiers="age")
     structure = every_edge(problem)
     steep = problem.crude(structure)
-    steep[structure.edge_places[:, 1]] = steep[structure.free_places[:, 1]] = 1
+    steep[structure.edge_indices[:, 1]] = steep[structure.free_indices[:, 1]] = 1
 
     def errors(most_exact):
-        monkeypatch.setattr(curvature, "_EXACT_POINTS", most_exact)
-        found = (each for at in (problem.crude(structure), steep) for each in information_of(problem, structure, at))
-        return np.sqrt(np.concatenate([np.linalg.inv(information).diagonal() for information in found]))
+        monkeypatch.setattr(information, "_EXACT_POINTS", most_exact)
+        objective, blocks = problem.exact.on(structure), [slice(*ends) for ends in pairwise(structure.starts)]
+        found = [
+            objective.rescaled(matrix, block, objective.score(at, range(len(blocks)))[1])
+            for at in (problem.crude(structure), steep)
+            for matrix, block in zip(information_of(problem, structure, at), blocks, strict=True)
+        ]
+        return np.sqrt(np.concatenate([np.linalg.inv(matrix).diagonal() for matrix in found]))
 
     assert 0 < np.abs(errors(0) / errors(10**9) - 1).max() < 0.05
 
@@ -171,20 +221,22 @@ def test_the_sampled_information_is_close_even_for_a_rare_level_and_a_steep_rate
 def test_the_sampled_information_is_unbiased(monkeypatch):
     cohort = cohort_of(*small_tables(3000))
     problem = problem_of(cohort, covariates="age + bmi")
-    structure = every_edge(problem, "burden")
+    structure = every_edge(problem, scores=1)
     coefficients = problem.crude(structure) + np.random.default_rng(0).normal(0, 0.2, structure.size)
     exact = np.concatenate(information_of(problem, structure, coefficients), axis=None)
     for name, value in {"_EXACT_POINTS": 0, "_FEWEST_POINTS": 100, "_MOST_POINTS": 100}.items():
-        monkeypatch.setattr(curvature, name, value)
-    monkeypatch.setattr(lanes, "_POINTS_AT_ONCE", 50)
-    redrawn = (ExactTimes.of(cohort, problem.frame, 0.0, seed) for seed in range(60))
+        monkeypatch.setattr(information, name, value)
+    monkeypatch.setattr(batch, "_POINTS_AT_ONCE", 500)
+    sample_few(monkeypatch)
+    redrawn = (ExactTimes.of(cohort, problem.frame, problem.exact.timing, seed) for seed in range(60))
     found = np.array(
         [
             np.concatenate(information_of(replace(problem, exact=each), structure, coefficients), axis=None)
             for each in redrawn
         ]
     )
-    scores = (found.mean(axis=0) - exact) / found.std(axis=0) * np.sqrt(len(found))
+    common = (found != 0).all(axis=0)  # Two short windows seldom overlap, so their mean is far from normal.
+    scores = (found.mean(axis=0) - exact)[common] / found.std(axis=0)[common] * np.sqrt(len(found))
     assert np.abs(scores).max() < 4.5
     assert 0.7 < scores.std() < 1.3
 
@@ -195,25 +247,30 @@ def test_the_few_who_can_remit_are_all_sampled(monkeypatch):
     problem = problem_of(
         cohort_of(pd.concat([events.query("code == 'colitis'"), rare]), people), covariates="sex + bmi"
     )
-    at, lane = problem.crude(problem.edgeless), problem.edgeless.transitions.tolist().index(3)
-    exact = information_of(problem, problem.edgeless, at)[lane]
+    at, owner = problem.crude(problem.edgeless), problem.edgeless.transitions.tolist().index(3)
+    exact = information_of(problem, problem.edgeless, at)[owner]
     for name, value in {"_EXACT_POINTS": 0, "_FEWEST_POINTS": 20, "_MOST_POINTS": 20}.items():
-        monkeypatch.setattr(curvature, name, value)
-    assert information_of(problem, problem.edgeless, at)[lane].diagonal() == pytest.approx(exact.diagonal(), rel=0.02)
+        monkeypatch.setattr(information, name, value)
+    sample_few(monkeypatch)
+    problem = problem_of(problem.cohort, covariates="sex + bmi")
+    assert not problem.exact.sample.is_everybody
+    assert information_of(problem, problem.edgeless, at)[owner].diagonal() == pytest.approx(exact.diagonal(), rel=0.02)
 
 
-def test_transitions_with_the_same_parents_share_a_block_of_lanes():
-    kind = np.random.default_rng(0).permutation(np.arange(3 * LANES) % 3)
-    structure = Structure(np.arange(len(kind)), [np.arange(4) + 3 * each for each in kind], 1, 1)
-    order = lanes.lane_order(structure, len(kind))
+def test_transitions_with_the_same_parents_share_a_block():
+    kind = np.random.default_rng(0).permutation(np.arange(3 * BLOCK) % 3)
+    structure = Structure(
+        Transitions(len(kind)), np.arange(len(kind)), [np.arange(4) + 3 * each for each in kind], 1, 1
+    )
+    order = batch.sharing_parents(structure)
     assert sorted(order) == list(range(len(kind)))
-    assert not np.ptp(kind[order].reshape(3, LANES), axis=1).any()
+    assert not np.ptp(kind[order].reshape(3, BLOCK), axis=1).any()
 
 
 def test_the_vector_exponential():
     values = np.linspace(-40, 20, 601, dtype=np.float32)
     found, in_place = (
-        np.repeat(values, LANES).reshape(-1, LANES),
+        np.repeat(values, BLOCK).reshape(-1, BLOCK),
         numba.njit(lambda row: store(row, 0, exp(load(row, 0)))),
     )
     for row in found:

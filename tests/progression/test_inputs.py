@@ -8,7 +8,7 @@ import pytest
 
 import multimorbid as mm
 from multimorbid.compute import checkpoints, checkpoints_in
-from multimorbid.progression.likelihood.exact import poisson as exact_times
+from multimorbid.progression.likelihood.exact import poisson
 from multimorbid.progression.problem import TooLittleData
 from tests.progression.cohorts import KEYS, cohort_of, small_tables
 
@@ -79,16 +79,6 @@ def test_three_people_give_a_finite_model_and_one_is_too_few():
     assert "NaN" not in json.dumps(mm.FunctionalCTBN().fit(three).to_dict())
     with pytest.raises(TooLittleData, match="Too few people"):
         mm.FunctionalCTBN().fit(cohort_of(events, None, **rules))
-
-
-def test_the_saved_uncertainty_does_not_give_back_a_small_count():
-    def saved(men):
-        people = pd.DataFrame({"person": range(800), "start_age": 50, "end_age": 60, "sex": ["M", "F"] * 400})
-        ill = [*range(0, 2 * men, 2), *range(1, 2 * (40 - men), 2)]
-        cohort = cohort_of(pd.DataFrame({"person": ill, "code": "asthma", "age": 55}), people)
-        return mm.FunctionalCTBN(covariates="sex", predict_with="refit").fit(cohort).to_dict()["uncertainty"]
-
-    assert saved(4) == saved(5) == saved(6) != saved(20)
 
 
 def test_conditions_that_everybody_nearly_nobody_or_the_same_people_have():
@@ -176,6 +166,6 @@ def test_a_resumed_fit_repeats_no_pass(tmp_path, monkeypatch):
     with checkpoints_in(tmp_path):
         first = fitted()
     for name in ("score", "information", "group_scores"):
-        monkeypatch.delattr(exact_times.PoissonRates, name)
+        monkeypatch.delattr(poisson.PoissonRates, name)
     with checkpoints_in(tmp_path):
         assert fitted().to_dict() == first.to_dict()

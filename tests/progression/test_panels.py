@@ -8,7 +8,9 @@ from scipy.linalg import expm
 
 import multimorbid as mm
 from multimorbid.network import written_network
-from multimorbid.progression.estimates import Estimate, network_of
+from multimorbid.progression.estimates import Estimate
+from multimorbid.progression.predictor import network_of
+from multimorbid.progression.priors import weak_prior
 from multimorbid.simulation.network import relapsing_network, simulate_panel
 from tests.progression.cohorts import against_truth, panel_of, problem_of, recovery, small_panel
 from tests.progression.test_exact_times import every_edge
@@ -40,8 +42,8 @@ def literal_log_likelihood(network, visits, people):
     return total
 
 
-def at_random(problem, extra=None):
-    structure = every_edge(problem, extra)
+def at_random(problem, scores):
+    structure = every_edge(problem, scores)
     return structure, problem.crude(structure) + np.random.default_rng(0).normal(0, 0.2, structure.size)
 
 
@@ -49,9 +51,13 @@ def test_the_joint_likelihood_is_the_matrix_exponential():
     visits, people = small_panel(400, jitter=0.5)
     visits = with_gaps(visits)
     problem = problem_of(panel_of(visits, people), covariates="sex")
-    structure, coefficients = at_random(problem, "burden")
+    structure, coefficients = at_random(problem, 2)
     covariances = [np.eye(size) for size in np.diff(structure.starts)]
-    network = network_of(problem, Estimate(structure, coefficients.round(6), covariances, np.nan))
+    network = network_of(
+        problem.frame,
+        problem.nodes,
+        Estimate(weak_prior(problem, structure), coefficients.round(6), covariances, np.nan),
+    )
     fit = problem.likelihood.on(structure).score(coefficients.round(6), [0])[0]
     assert fit.sum() == pytest.approx(literal_log_likelihood(network, visits, people), abs=1e-3)
 
@@ -60,7 +66,7 @@ def test_the_joint_likelihood_is_the_matrix_exponential():
 def test_gradients_match_differences(method):
     visits, people = small_panel(400, jitter=0.5)
     problem = problem_of(panel_of(with_gaps(visits), people), panel_likelihood=method)
-    structure, coefficients = at_random(problem, "count")
+    structure, coefficients = at_random(problem, 1)
     objective = problem.likelihood.on(structure)
     wanted = range(len(objective.blocks) - 1)
     gradient = objective.score(coefficients, wanted)[1]
@@ -110,7 +116,7 @@ def test_conditions_that_come_and_go_between_yearly_visits():
     cohort = panel_of(*simulate_panel(network, 60_000, visits=5))
     worst = {}
     for method in ("auto", "two-state", "exact-times"):
-        model = mm.FunctionalCTBN(covariates="sex", panel_likelihood=method, care=False).fit(cohort)
+        model = mm.FunctionalCTBN(covariates="sex", panel_likelihood=method).fit(cohort)
         edges = against_truth(model, network)
         assert recovery(edges)["recall"] == 1
         worst[method] = np.log(edges["hazard_ratio"] / edges["truth"]).abs().max()
@@ -126,14 +132,14 @@ def test_panel_intervals_cover(method):
     )
     visits, people = simulate_panel(network, 40_000, visits=4)
     cohort = panel_of(visits, people.assign(study=people.index % 40))
-    model = mm.FunctionalCTBN(covariates="1", penalty=0, panel_likelihood=method, care=False, stability_draws=0)
+    model = mm.FunctionalCTBN(covariates="1", penalty=0, panel_likelihood=method, stability_draws=0)
     edges = pd.concat(against_truth(model.fit(cohort.where("study", study)), network) for study in range(40))
     assert 0.9 <= recovery(edges.reset_index())["coverage_of_selected"] <= 0.99
 
 
 def test_many_conditions_use_the_approximation_and_say_so(data):
     cohort = mm.Cohort.from_records(mm.read(data / "synpuf_chronic_panel"))
-    model = mm.FunctionalCTBN(care=False).fit(cohort)
+    model = mm.FunctionalCTBN().fit(cohort)
     assert model.likelihood_ == "two-state"
     assert any("one condition at a time" in note for note in model.notes_)
     assert not any("converge" in note for note in model.notes_)

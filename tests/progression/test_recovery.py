@@ -8,20 +8,20 @@ import pytest
 
 import multimorbid as mm
 from multimorbid.network import Interactions, written_network
-from multimorbid.progression.likelihood.exact import poisson as exact_times
+from multimorbid.progression.likelihood.exact import sample
 from multimorbid.simulation import planted_network, simulate_events
 from tests.progression.cohorts import (
     KEYS,
     against_truth,
     cohort_of,
-    intervals_of,
     problem_of,
     recovery,
     small_network,
     small_tables,
 )
+from tests.progression.literal import intervals_of
 
-QUICK = {"care": False, "stability_draws": 0, "predict_with": "refit"}
+QUICK = {"stability_draws": 0, "predict_with": "refit"}
 
 
 def test_thirty_conditions_with_two_parents_each():
@@ -33,7 +33,6 @@ def test_thirty_conditions_with_two_parents_each():
     assert found["precision"] >= 0.9
     assert found["error"] <= 0.08
     assert edges.dropna(subset="truth")["stability"].mean() > 0.95
-    assert edges.dropna(subset="truth")["survives_care"].mean() > 0.95
 
 
 @pytest.mark.parametrize("given", [{}, {"penalty": "bic"}, {"max_parents": 10}])
@@ -54,7 +53,8 @@ def test_intervals_cover_after_selection():
 def test_screening_and_a_rough_start_keep_the_true_parents(monkeypatch):
     network = planted_network(16, 2, rates=(0.01, 0.03))
     cohort = cohort_of(*simulate_events(network, 10_000))
-    monkeypatch.setattr(exact_times, "_ROUGH_PEOPLE", 2000)
+    for name, value in {"_HOLDERS": 300, "_PEOPLE": 1500, "_LARGEST_SHARE": 1}.items():
+        monkeypatch.setattr(sample, name, value)
     model = mm.FunctionalCTBN(**QUICK, max_parents=6).fit(cohort)
     found = recovery(against_truth(model, network))
     assert found["recall"] >= 0.95
@@ -69,38 +69,6 @@ def test_remission_death_and_modifiers():
     assert by_sex["hazard_ratio"].tolist() == pytest.approx([2.5, 2.5 * np.exp(-0.5)], rel=0.1)
 
 
-@pytest.mark.parametrize("contacts", [False, True])
-def test_edges_that_use_of_care_makes_do_not_survive(contacts):
-    rng, names = np.random.default_rng(0), [f"cond{place}" for place in range(16)]
-    people = pd.DataFrame({"start_age": 50.0, "care": rng.normal(0, 0.4, 8000)})
-    network = written_network(dict.fromkeys(names, 0.03), hazard_ratios={("cond0", "cond1"): 3.0}, slopes={"care": 1.0})
-    events, people = simulate_events(network, people, history=5)
-    if contacts:
-        visitor = np.repeat(people.index, rng.poisson(80 * np.exp(people["care"])))
-        visits = pd.DataFrame({"person": visitor, "code": "visit", "age": rng.uniform(50, 60, len(visitor))})
-        events = pd.concat([events, visits])
-    model = mm.FunctionalCTBN(covariates="1", forbid=["visit->*", "*->visit"] * contacts, predict_with="refit")
-    edges = model.fit(cohort_of(events, people.drop(columns="care"), washout=1)).edges_.set_index(KEYS[:2])
-    assert any(("days with a record" if contacts else "other conditions") in note for note in model.notes_)
-    assert edges.loc[("cond0", "cond1"), "survives_care"]
-    false = edges.drop(("cond0", "cond1"))
-    assert len(false) > 20
-    assert false["survives_care"].mean() < 0.25
-
-
-def test_a_lag_removes_what_one_hospital_stay_finds():
-    rng = np.random.default_rng(0)
-    events, people = simulate_events(written_network({"first": 0.05, "second": 0.02}), 4000, history=0)
-    stay = events.query("code == 'first'").sample(frac=0.3, random_state=rng)
-    cohort = cohort_of(pd.concat([events, stay.assign(code="second", age=stay["age"] + 0.01)]), people)
-    tied = cohort_of(pd.concat([events, stay.assign(code="second")]), people)
-    raised = [
-        (mm.FunctionalCTBN(**QUICK, lag=lag).fit(each).edges_["hazard_ratio"] > 1).any()
-        for each, lag in ((cohort, 0), (cohort, 0.1), (tied, 0))
-    ]
-    assert raised == [True, False, False]
-
-
 def test_the_classic_model_finds_an_interaction_and_its_rates_are_counts_over_years():
     network = written_network({"aa": 0.1, "bb": 0.1, "cc": 0.02}, hazard_ratios={("aa", "cc"): 2, ("bb", "cc"): 2})
     network = replace(network, interactions=Interactions.of([(2, (0, 1), np.log(2.5))], 3))
@@ -110,9 +78,9 @@ def test_the_classic_model_finds_an_interaction_and_its_rates_are_counts_over_ye
     assert rates == pytest.approx([0.02, 0.04, 0.04, 0.2], rel=0.2)
     states = [[0, 0, 0], [1, 0, 0], [0, 1, 0], [1, 1, 0]]
     assert model.network_.rates(pd.DataFrame(index=range(4)), states)[:, 2] == pytest.approx(rates)
-    rows = intervals_of(problem_of(cohort, covariates="1"))
+    rows = intervals_of(problem_of(cohort, covariates="1", windows="none"))
     for state, rate in zip(states, rates, strict=True):
-        within = rows[(np.stack(rows["acts"]) == state).all(axis=1)]
+        within = rows[(np.stack(rows["has"]) == state).all(axis=1)]
         assert rate == pytest.approx(np.stack(within["changes"])[:, 2].sum() / within["years"].sum(), rel=1e-5)
 
 

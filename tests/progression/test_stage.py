@@ -8,7 +8,7 @@ from multimorbid.simulation import simulate_veterans, true_edges, veterans, vete
 from tests.progression.cohorts import KEYS, small_tables
 
 LATER = ["clusters", "evaluate", "report"]
-FILES = ["edges", "edge_modifiers", "coefficients", "path", "cross_validation", "mixture"]
+FILES = ["edges", "edge_timing", "edge_modifiers", "coefficients", "path", "cross_validation", "mixture"]
 
 
 def test_the_command_writes_its_results(tmp_path):
@@ -17,7 +17,7 @@ def test_the_command_writes_its_results(tmp_path):
     main(["progression", str(tmp_path / "study"), "--covariates", "age + sex", "--penalty", "bic"])
     study = mm.Study(tmp_path / "study")
     edges = study.table("edges.csv")
-    assert {*KEYS, "hazard_ratio", "low", "high", "stability", "survives_care"} <= set(edges)
+    assert {*KEYS, "hazard_ratio", "low", "high", "stability"} <= set(edges)
     assert "people" not in edges
     assert (edges["events"] % 5 == 0).all()
     assert {"onset", "remission"} == set(edges["transition"])

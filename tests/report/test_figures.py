@@ -33,7 +33,7 @@ def searched(study, simulated, tmp_path_factory):
     lists = {"pairs": folder / "known.csv", "directed_pairs": folder / "known.csv"}
     searches = {"search_ranks": (6, 12), "search_sigmas": (2, 3), "search_cuts": (0.5, 0.75), "top": (2, 3)}
     copy = mm.Study(folder / "study").run("clusters", by="none", cluster_resamples=2, **lists, **searches)
-    return copy.run("progression", mixture_stop=True, penalty="bic", care=False, stability_draws=0)
+    return copy.run("progression", mixture_stop=True, penalty="bic", stability_draws=0)
 
 
 def test_a_default_study_has_the_main_figures(figures):
@@ -53,7 +53,12 @@ def test_the_papers_searches_add_their_figures(searched):
 
 def test_the_methods_follow_the_settings_that_were_used(study, searched):
     default, other = (" ".join(methods(Results(each)).paragraphs) for each in (study, searched))
-    for phrase in ("separately by sex", "5-fold cross-validation", "use of care", "likelihood of held-out people"):
+    for phrase in (
+        "separately by sex",
+        "false discovery rate of 5%",
+        "time since its parent began",
+        "likelihood of held-out people",
+    ):
         assert phrase in default
         assert phrase not in other
     for phrase in ("chosen by BIC", "Gaussian mixture", "cophenetic"):

@@ -19,7 +19,7 @@ from multimorbid.evaluation.scores import Judge, Judged
 from multimorbid.inference import horizons
 from multimorbid.network import Network
 from multimorbid.progression import ClassicCTBN, FunctionalCTBN
-from multimorbid.progression.functional import learn_network
+from multimorbid.progression.fit import fit_rates
 from multimorbid.progression.problem import Problem, TooLittleData
 from multimorbid.settings.evaluation import EvaluationSettings
 from multimorbid.settings.progression import ProgressionSettings
@@ -132,4 +132,4 @@ def _fit(name: str, model: FunctionalCTBN, train: Cohort) -> Network:
         return ClassicCTBN(seed=model.seed).fit(train).network_
     changes: dict[str, Any] = {"max_parents": 0, "require": ()} if name == "demographics" else {}
     changes["stability_draws"] = 0  # It describes edges, and changes no prediction.
-    return learn_network(Problem.of(train, ProgressionSettings(**model.checked() | changes)))[1]
+    return fit_rates(Problem.of(train, ProgressionSettings(**model.checked() | changes))).network()

@@ -1,7 +1,7 @@
 """The terms that a log rate is the sum of. Each is plain data: rows of coefficients, each owned by a transition."""
 
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numba.extending import register_jitable
@@ -73,7 +73,7 @@ class Parents(Term):
 
 
 @register_jitable
-def damped(count: np.ndarray) -> np.ndarray:
+def damped(count: Any) -> Any:
     """log(1 + count), and its mirror image below zero. A gamma frailty's posterior mean grows in just this way."""
     return np.sign(count) * np.log1p(np.abs(count))
 

@@ -10,15 +10,19 @@ from multimorbid.cohort import Cohort
 from multimorbid.compute import one_blas_thread
 from multimorbid.network import Baseline, Interactions, Network
 from multimorbid.network.saved import coarsened
-from multimorbid.progression.estimates import estimated, maximised, network_of
+from multimorbid.progression.estimates import maximised
 from multimorbid.progression.fitted import FittedNetwork
 from multimorbid.progression.initial_state import initial_state
 from multimorbid.progression.learning import learn
 from multimorbid.progression.likelihood.panel.joint import JointPanel, states_of
 from multimorbid.progression.parent_states import by_em, counted
+from multimorbid.progression.predictor import network_of
+from multimorbid.progression.priors import starting_prior
 from multimorbid.progression.problem import Problem
 from multimorbid.settings.base import Seeded, setting
 from multimorbid.settings.progression import ProgressionSettings
+
+_FEW_PEOPLE = 10  # A rate from fewer changes is out by a third or more.
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -34,23 +38,27 @@ class ClassicCTBN(Seeded, FittedNetwork):
     def fit(self, cohort: Cohort) -> Self:
         given = self.checked()
         with one_blas_thread():
-            problem = Problem.of(cohort, ProgressionSettings(covariates="1", seed=given["seed"], stability_draws=0))
+            problem = Problem.of(
+                cohort, ProgressionSettings(covariates="1", windows="none", seed=given["seed"], stability_draws=0)
+            )
             refit = learn(problem).refit
-            evidence = np.abs(refit.coefficients / refit.errors)[refit.structure.edge_places[:, 0]]
+            evidence = np.abs(refit.coefficients / refit.errors)[refit.structure.edge_indices[:, 0]]
             structure = refit.structure.keeping(refit.structure.ranks(-evidence) < given["max_parents"])
-            solver = problem.solver(structure, structure.carry(refit.coefficients, refit.structure))
-            product = estimated(solver, maximised(problem, solver))
+            solver = problem.solver(
+                structure.carry(refit.coefficients, refit.structure), starting_prior(problem, structure)
+            )
+            product = maximised(problem, solver)
 
             states = states_of(given["max_parents"])
             coefficients = np.split(product.coefficients, structure.starts[1:-1])
             rates = np.exp([each[0] + states[:, : len(each) - 1] @ each[1:] for each in coefficients])
             changes, years, people = counted(problem, structure, len(states))
-            own = (people > cohort.small_count) & (years > 0)
+            own = (people > _FEW_PEOPLE) & (years > 0)
             if isinstance(problem.likelihood, JointPanel):
                 changes, years = by_em(problem.likelihood, structure, rates, own)
             rates[own] = changes[own] / years[own]
-            variances = 1 / np.where(own, changes, cohort.small_count + 1)
-            network = replace(network_of(problem, product), initial=initial_state(problem))
+            variances = 1 / np.where(own, changes, _FEW_PEOPLE + 1)
+            network = replace(network_of(problem.frame, problem.nodes, product), initial=initial_state(problem))
         self.network_ = _with_tables(network, structure.transitions, rates, variances)
         self.edges_ = network.edges
         self.rates_ = _rate_table(network, structure.transitions, rates)
@@ -76,7 +84,7 @@ def _with_tables(network: Network, transitions: np.ndarray, rates: np.ndarray, v
         for members, log_ratio in list(zip(sets, effects, strict=True))[len(edges) + 1 :]:
             joint.append((transition, tuple(network.parents.parent[edges[members == 1]].tolist()), float(log_ratio)))
         root = np.linalg.cholesky((to_effects * variance[: len(states)]) @ to_effects.T)
-        uncertainty[transition] = coarsened(np.insert(np.insert(root, 1, 0.0, axis=0), 1, 0.0, axis=1))
+        uncertainty[transition] = coarsened(root)
     return replace(
         network,
         baseline=Baseline.of(baseline),

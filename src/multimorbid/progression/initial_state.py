@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from multimorbid.cohort import owners
+from multimorbid.cohort.sex import who_can_have
 from multimorbid.compute import map_tasks
 from multimorbid.network import InitialState, profiles_of
 from multimorbid.outputs import rounded
@@ -62,7 +63,7 @@ def _first_seen(problem: Problem) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         held = (node >= 0) & (episodes.onset <= start) & (start < episodes.end)
         states = np.zeros((len(shard), frame.nodes), bool)
         states[person[held], node[held]] = True
-        allowed, seen = np.add.outer(frame.sexes(shard), frame.only) != 3, profiles["age"].notna().to_numpy()
+        allowed, seen = who_can_have(frame.sexes(shard), frame.limited_to), profiles["age"].notna().to_numpy()
         found.append((frame.design.columns(profiles[seen])[0], (states & allowed)[seen], allowed[seen]))
         if sum(len(columns) for columns, _, _ in found) >= _PEOPLE:
             break

@@ -1,28 +1,35 @@
-"""From a problem to its edges: the full fit, the choice of penalty, the lasso, and the refit."""
+"""From a problem to its edges: the full fit, the choice of penalty, the lasso, and the refits."""
 
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
+from multimorbid.progression.contrasts import excess_by_window
 from multimorbid.progression.design.structure import Structure
-from multimorbid.progression.estimates import Estimate, estimated, maximised, note_unconverged
-from multimorbid.progression.optimise.newton import TOLERANCE, Newton
+from multimorbid.progression.estimates import Estimate, maximised, note_unconverged
+from multimorbid.progression.likelihood.exact.counts import EdgeCounts
+from multimorbid.progression.optimise.newton import Newton, Tolerance
+from multimorbid.progression.priors import starting_prior, with_windows_shrunk
 from multimorbid.progression.problem import Problem
 from multimorbid.progression.selection import mixture
-from multimorbid.progression.selection.candidates import candidates, distinguishable
+from multimorbid.progression.selection.full_fit import FullFit, full_fit, narrowed
 from multimorbid.progression.selection.path import Path, Selection
+from multimorbid.progression.separation import held_finite, note_separated
 
 CURVE_COLUMNS = ["penalty", "edges", "error", "standard_error", "bic", "chosen"]
+_PATH_TOLERANCE = Tolerance(step=1 / 16)
 
 
 @dataclass(frozen=True, eq=False)
 class Learnt:
+    full: FullFit
     refit: Estimate
-    """On the selected edges, without the group penalty."""
+    """On the selected edges, without the group penalty, and with one flag for each parent."""
+    by_window: Estimate
+    """The same with windows. It is `refit` itself where there are none."""
     penalised: np.ndarray
-    """The lasso's coefficients, laid out like the refit's."""
-    candidates: Structure
+    """The lasso's coefficients, laid out like those of `by_window`."""
     penalty: float | None = None
     path: Path | None = None
     """Over the candidates."""
@@ -32,84 +39,85 @@ class Learnt:
 
 
 def learn(problem: Problem) -> Learnt:
-    settings = problem.settings
-    solver, full, required, pairs = full_fit(problem)
-    structure = solver.objective.structure
-    if not len(structure.edge_parent):
-        return Learnt(estimated(solver, full), full, structure)
+    settings, (solver, full, groups) = problem.settings, full_fit(problem)
+    structure = full.estimate.structure
+    if not structure.edges:
+        return Learnt(full, *refits(problem, solver, full, structure), full.estimate.coefficients)
 
-    selection = Selection(solver, full, required, settings)
-    path = selection.path(selection.penalties(pairs))
+    selection = Selection(solver, full, groups, settings)
+    path = selection.path(selection.penalties())
     held_out = selection.held_out_deviance(path.penalties) if settings.penalty == "cv" else None
     if settings.exact_path:
         path = exact_path(solver, selection, path.penalties)
     curve = _curve(problem, path, held_out)
     strength = float(curve["penalty"][curve["chosen"]].iloc[0])
     penalty, shares = selection.penalty(strength), selection.stability(strength) if settings.stability_draws else None
+    penalised = selection.solution(strength) if strength else full.estimate.coefficients
     del selection  # It holds several matrices for each transition.
 
     components = pd.DataFrame(columns=mixture.COLUMNS)
-    if strength == 0 and not settings.mixture_stop:
-        penalised = full
-    elif settings.mixture_stop:
+    if settings.mixture_stop:
         penalised, components = mixture.stop_early(solver, penalty, settings.seed)
-    else:
-        penalised = solver.maximise(penalty)
+    elif strength and settings.exact_path:
+        penalised = solver.maximise(problem.tolerance, penalty)
     note_unconverged(problem, solver)
-    selected = penalised[structure.edge_places].any(axis=1)
-    stability = None if shares is None else shares[selected]
-
-    chosen = structure.keeping(selected)
-    refitter = _narrowed(problem, solver, chosen, penalised)
-    refit = estimated(refitter, maximised(problem, refitter))
-    return Learnt(refit, chosen.carry(penalised, structure), structure, strength, path, stability, curve, components)
-
-
-def full_fit(problem: Problem) -> tuple[Newton, np.ndarray, np.ndarray, int]:
-    """The fit with every candidate edge: its solver and coefficients, which edges are required, and the pairs tried."""
-    edgeless, as_exact = problem.edgeless, replace(problem, likelihood=problem.exact)
-    baseline = as_exact.roughly(edgeless, problem.crude(edgeless))
-    if problem.exact.rough() is None:
-        baseline = as_exact.solver(edgeless, baseline).maximise(tolerance=1.0)
-    structure, required, pairs = candidates(problem, baseline)
-    if problem.likelihood is not problem.exact:
-        baseline = problem.solver(edgeless, baseline).maximise(tolerance=1.0)
-
-    plain = structure.carry(baseline, edgeless)
-    start = problem.roughly(structure, plain)
-    solver = problem.solver(structure, start)
-    solver.curve(start, range(len(solver.blocks)))
-    if not (kept := distinguishable(problem, solver, plain)).all():
-        solver = _narrowed(problem, solver, structure.keeping(kept), start)
-        structure = solver.objective.structure
-    return solver, maximised(problem, solver), required[structure.edge_transition, structure.edge_parent], pairs
+    selected = (penalised[structure.edge_indices] * structure.tested).any(axis=1)
+    chosen, stability = structure.keeping(selected), None if shares is None else shares[selected]
+    fits = refits(problem, solver, full, chosen)
+    return Learnt(full, *fits, penalised[chosen.indices_in(structure)], strength, path, stability, curve, components)
 
 
 def exact_path(solver: Newton, selection: Selection, penalties: np.ndarray) -> Path:
     """The path solved on the data."""
     full = solver.log_likelihood
     solutions, fits = solutions_along(solver, selection, penalties)
-    return Path(penalties, solutions[:, solver.objective.structure.edge_places], 2 * (full - fits))
+    structure = solver.objective.structure
+    return Path(penalties, solutions[:, structure.edge_indices] * structure.tested, 2 * (full - fits))
 
 
 def solutions_along(solver: Newton, selection: Selection, penalties: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """At falling penalties, with their log-likelihoods. They are walked upwards, as the solver is at the full fit."""
-    solutions, fits = solver.follow(selection.penalty(1.0), penalties[::-1], TOLERANCE / 4)
+    solutions, fits = solver.follow(selection.penalty(1.0), penalties[::-1], _PATH_TOLERANCE)
     return solutions[::-1], fits[::-1]
 
 
-def _narrowed(problem: Problem, solver: Newton, structure: Structure, start: np.ndarray) -> Newton:
-    """A solver for some of the edges, which starts from the curvature already known."""
-    source = solver.objective.structure
-    narrow = problem.solver(structure, structure.carry(start, source))
-    narrow.adopt(solver, structure.carry(np.arange(source.size), source).astype(int))
-    return narrow
+def refits(problem: Problem, wider: Newton | None, full: FullFit, chosen: Structure) -> tuple[Estimate, Estimate]:
+    """With one flag for each parent, and by window. The solver of the full fit, if it is at hand, saves time."""
+    prior, one_flag = starting_prior(problem, chosen), replace(chosen, timing=chosen.timing.one_flag())
+    has_windows = one_flag.timing != chosen.timing
+    if has_windows and problem.settings.penalty and chosen.edges:
+        excess = excess_by_window(problem.frame, full.estimate.structure, full.counts)
+        prior = with_windows_shrunk(full.estimate, prior, excess)
+    start = full.estimate.coefficients
+    solver = (
+        narrowed(problem, wider, prior, start)
+        if wider
+        else problem.solver(chosen.carry(start, full.estimate.structure), prior)
+    )
+    refit = by_window = held_finite(problem, solver, maximised(problem, solver))
+    if has_windows:
+        solver = problem.solver(
+            _averaged(by_window, one_flag, full.counts_of(chosen)), starting_prior(problem, one_flag)
+        )
+        refit = held_finite(problem, solver, maximised(problem, solver))
+    note_separated(problem, refit, full.counts_of(chosen))
+    return refit, by_window
+
+
+def _averaged(by_window: Estimate, one_flag: Structure, counts: EdgeCounts) -> np.ndarray:
+    """A start for the fit with one flag: each edge's events over those that it would expect with no effect."""
+    structure = by_window.structure
+    events = counts.events[:, :-1] * one_flag.applies[:-1, 0] + 1e-9
+    log_ratios = by_window.groups @ (structure.applies[:-1] * (structure.modifier_of == 0)).T
+    start = one_flag.carry(by_window.coefficients, structure)
+    start[one_flag.edge_indices[:, 0]] = np.log(events.sum(axis=1) / (events * np.exp(-log_ratios)).sum(axis=1))
+    return start
 
 
 def _curve(problem: Problem, path: Path, held_out: np.ndarray | None) -> pd.DataFrame:
     edges = path.groups.any(axis=2).sum(axis=1)
-    events = problem.exact.tally.events[problem.edgeless.transitions, -1].sum()
-    bic = path.deviance + edges * problem.edgeless.group * float(f"{np.log(events):.2g}")
+    events = problem.exact.counts.events[problem.edgeless.transitions].sum()
+    bic = path.deviance + edges * problem.edgeless.modifiers * float(f"{np.log(events):.2g}")
     error = standard_error = np.full(len(edges), np.nan)
     if held_out is not None:
         best = held_out.sum(axis=0).argmin()

@@ -2,12 +2,22 @@
 
 import numpy as np
 
+from multimorbid.cohort import owners
+from multimorbid.cohort.sex import can_have
 from multimorbid.compute import kernel, sum_over_shards
+from multimorbid.progression.design.frame import Frame
 from multimorbid.progression.design.structure import Structure
-from multimorbid.progression.likelihood.exact.histories import ACTS, HAS, Histories, Steps
-from multimorbid.progression.likelihood.panel._expectations import MOST_JUMPS, expectations
+from multimorbid.progression.likelihood.exact.histories import Histories
+from multimorbid.progression.likelihood.exact.situations import Points, Situations, events_of, situations_at
+from multimorbid.progression.likelihood.panel._expectations import expectations
 from multimorbid.progression.likelihood.panel.chains import Panel, batches
-from multimorbid.progression.likelihood.panel.joint import UNMODELLED_RATE, JointPanel, states_of
+from multimorbid.progression.likelihood.panel.joint import (
+    UNMODELLED_RATE,
+    JointPanel,
+    open_to,
+    states_of,
+    within_bounds,
+)
 from multimorbid.progression.problem import Problem
 
 _MOST_EM_STEPS = 500
@@ -16,41 +26,60 @@ _LEGS_AT_ONCE = 4096
 
 
 def counted(problem: Problem, structure: Structure, states: int) -> np.ndarray:
-    """Changes, years, and people who change: each is transitions × states, with a parent's place as its bit."""
-    nodes = problem.frame.nodes
-    bits = np.zeros((len(structure.transitions), nodes + 1), np.int64)
-    bits[structure.edge_owner, structure.edge_parent] = 1 << structure.ranks(structure.edge_parent)
-    only = np.append(problem.frame.only, np.int8(0))
-    return sum_over_shards(_counted, problem.exact.parts, structure.transitions, bits, only, states)
+    """Changes, years, and people who change: each is transitions × states, with a parent's rank as its bit."""
+    return sum_over_shards(_counted, problem.exact.parts, problem.frame, structure, states)
 
 
-def _counted(
-    histories: Histories, transitions: np.ndarray, bits: np.ndarray, only: np.ndarray, states: int
-) -> np.ndarray:
-    totals = np.zeros((3, len(transitions), states))
-    _count(histories.steps, histories.sex, transitions, bits, only, totals)
-    return totals
+def _counted(histories: Histories, frame: Frame, structure: Structure, states: int) -> np.ndarray:
+    numbering, steps, count = structure.numbering, histories.steps, len(structure.transitions)
+    bits = np.zeros((len(numbering), frame.nodes), np.int64)
+    bits[structure.edge_transition, structure.edge_parent] = 1 << structure.ranks(structure.edge_parent)
+
+    events = events_of(histories, frame.nodes)
+    situations, state = situations_at(events, histories, frame, structure), np.zeros(len(events.step), np.int64)
+    _states_at(situations, events.transition, bits, state)
+    cell = events.transition.astype(np.int64) * states + state
+    first_of_person = np.unique(events.person * np.int64(len(numbering) * states) + cell, return_index=True)[1]
+    changes, people = (np.bincount(each, minlength=len(numbering) * states) for each in (cell, cell[first_of_person]))
+
+    spent = np.flatnonzero(steps.years > 0).astype(np.int32)
+    spells = Points(owners(steps.offsets)[spent], spent, np.zeros(len(spent), np.int16), steps.years[spent])
+    years, transitions = np.zeros((count, states)), structure.transitions
+    children = np.array([numbering.node, numbering.is_remission, numbering.spread(frame.limited_to, 0)])[:, transitions]
+    by_parent = np.ascontiguousarray(bits[transitions].T)
+    situations, scratch = situations_at(spells, histories, frame, structure), np.zeros((2, count), np.int64)
+    _add_years(situations, spells.weight, histories.sex[spells.person], children, by_parent, scratch, years)
+    return np.array([changes.reshape(-1, states)[transitions], years, people.reshape(-1, states)[transitions]])
 
 
 @kernel()
-def _count(
-    steps: Steps, sex: np.ndarray, transitions: np.ndarray, bits: np.ndarray, only: np.ndarray, totals: np.ndarray
+def _states_at(situations: Situations, transitions: np.ndarray, bits: np.ndarray, states: np.ndarray) -> None:
+    for event, situation in enumerate(situations.of_point):
+        for entry in range(situations.offsets[situation], situations.offsets[situation + 1]):
+            states[event] += bits[transitions[event], situations.node[entry]]
+
+
+@kernel()
+def _add_years(
+    situations: Situations,
+    spent: np.ndarray,
+    sexes: np.ndarray,
+    children: np.ndarray,
+    bits: np.ndarray,
+    scratch: np.ndarray,
+    years: np.ndarray,
 ) -> None:
-    offsets, exposure, count, _, targets, switches, _ = steps
-    nodes = len(only) - 1
-    for lane, transition in enumerate(transitions):
-        child = transition if transition < nodes else transition - nodes
-        for person in range(len(sex)):
-            at_risk, state, changed_in = not nodes <= transition < 2 * nodes, 0, 0
-            for step in range(offsets[person], offsets[person + 1] if only[child] + sex[person] != 3 else 0):
-                if at_risk:
-                    totals[1, lane, state] += exposure[step]
-                    if targets[step] == child and count[step]:
-                        totals[0, lane, state] += 1
-                        totals[2, lane, state] += 1 - (changed_in >> state & 1)
-                        changed_in |= 1 << state
-                at_risk ^= targets[step] == child and switches[step] & HAS > 0
-                state ^= bits[lane, targets[step]] if switches[step] & ACTS else 0
+    """`children` has each transition's node, whether it is a remission, and the sex that it is limited to."""
+    state, has_child = scratch[0], scratch[1]
+    for situation in range(len(spent)):
+        scratch[:] = 0
+        for node in situations.node[situations.offsets[situation] : situations.offsets[situation + 1]]:
+            for owner in range(len(years)):
+                state[owner] += bits[node, owner]
+                has_child[owner] += children[0, owner] == node
+        for owner in range(len(years)):
+            if has_child[owner] == children[1, owner] and can_have(sexes[situation], children[2, owner]):
+                years[owner, state[owner]] += spent[situation]
 
 
 def by_em(panel: JointPanel, structure: Structure, rates: np.ndarray, own: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -58,14 +87,14 @@ def by_em(panel: JointPanel, structure: Structure, rates: np.ndarray, own: np.nd
     nodes, rates = panel.frame.nodes, rates.copy()
     states = states_of(nodes)
     cell = np.full((nodes + 1, len(states)), rates.size)  # Of each changing node and joint state, among the rates.
-    for lane, (transition, parents) in enumerate(zip(structure.transitions, structure.parents, strict=True)):
-        at_risk = np.vstack([states.T == 0, states.T == 1, np.ones(len(states), bool)])[transition]
+    for owner, (transition, parents) in enumerate(zip(structure.transitions, structure.parents, strict=True)):
+        at_risk = structure.numbering.at_risk(states)[:, transition]
         parent_state = states[at_risk][:, parents] @ (1 << np.arange(len(parents)))
-        cell[transition if transition < nodes else transition - nodes, at_risk] = lane * rates.shape[1] + parent_state
+        cell[structure.numbering.node[transition], at_risk] = owner * rates.shape[1] + parent_state
     previous = -np.inf
     for _ in range(_MOST_EM_STEPS):
         joint = np.append(rates, UNMODELLED_RATE)[cell]
-        fit, *expected = sum_over_shards(_expect, panel.parts, joint, panel.prior, np.append(panel.frame.only, 0))
+        fit, *expected = sum_over_shards(_expect, panel.parts, joint, panel.prior, panel.frame)
         changes, years = (
             np.bincount(cell.ravel(), each.ravel(), rates.size + 1)[:-1].reshape(rates.shape) for each in expected
         )
@@ -76,16 +105,11 @@ def by_em(panel: JointPanel, structure: Structure, rates: np.ndarray, own: np.nd
     return changes, years
 
 
-def _expect(
-    panel: Panel, rates: np.ndarray, prior: np.ndarray, only: np.ndarray
-) -> tuple[float, np.ndarray, np.ndarray]:
+def _expect(panel: Panel, rates: np.ndarray, prior: np.ndarray, frame: Frame) -> tuple[float, np.ndarray, np.ndarray]:
     log_likelihood, all_changes, all_years = 0.0, np.zeros(rates.shape), np.zeros(rates.shape)
     for chains, profiles, _ in batches(panel.chains, _LEGS_AT_ONCE, separately=False):
-        allowed = (np.add.outer(panel.sex[profiles], only) != 3)[:, :, None]
-        capped = np.minimum(rates, MOST_JUMPS / len(rates) / max(chains.years.max(), 1e-3))
-        fit, changes, years = expectations(
-            chains, np.where(allowed, capped, UNMODELLED_RATE), prior, len(profiles), False
-        )
+        allowed = open_to(panel.sex[profiles], frame)
+        fit, changes, years = expectations(chains, within_bounds(rates, allowed, chains), prior, len(profiles), False)
         log_likelihood += fit
         all_changes += changes.sum(axis=0)
         all_years += (years[:, None] * allowed).sum(axis=0)

@@ -1,74 +1,102 @@
-"""The coefficients to predict with."""
+"""The coefficients to predict with, and the network that holds them."""
 
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
-from scipy.special import chdtrc
+import pandas as pd
+from scipy.special import chdtrc, ndtri
 
-from multimorbid.progression.bursts import burst_years
-from multimorbid.progression.estimates import Estimate, extended
+from multimorbid.network import Baseline, Interactions, Network, Parents, Scores
+from multimorbid.network.saved import coarsened
+from multimorbid.network.terms import whenever_present
+from multimorbid.network.windows import FIRST_WINDOW
+from multimorbid.progression.contrasts import by_stage, excess_by_window
+from multimorbid.progression.design.frame import Frame
+from multimorbid.progression.estimates import Estimate, maximised
 from multimorbid.progression.learning import Learnt
-from multimorbid.progression.likelihood.exact.poisson import ExactTimes
+from multimorbid.progression.optimise.prior import Prior
+from multimorbid.progression.priors import starting_prior, with_columns_shrunk, with_windows_shrunk
 from multimorbid.progression.problem import Problem
+from multimorbid.progression.selection.evidence import beyond_the_usual
+from multimorbid.progression.separation import held_finite
 
 _LEVEL = 0.01
-_SLIGHT = 0.05  # A log ratio for each standard deviation of a covariate.
+_RECENT_WINDOWS = 2
+"""Any diagnosis brings others to light, so the number of diagnoses in each of this many first windows is a score."""
 
 
-def for_prediction(problem: Problem, learnt: Learnt) -> Estimate:
-    refit = learnt.refit
-    if problem.settings.predict_with == "penalised":
-        return replace(refit, coefficients=learnt.penalised)
-    if problem.settings.predict_with == "refit" or not learnt.penalty:
-        return refit
-    structure = replace(refit.structure, extra="burden")
-    ridge = problem.ridge(structure)
-    ridge[structure.free_places[:, -1]] = 4.0
-    if len(refit.groups):
-        ridge[structure.edge_places] = 1 / np.maximum(
-            (refit.groups**2 - refit.errors[refit.structure.edge_places] ** 2).mean(axis=0), 1e-3
+def for_prediction(problem: Problem, learnt: Learnt, liabilities: np.ndarray) -> Estimate:
+    """`liabilities` is liabilities × nodes: the weight of each condition in each one's score."""
+    settings, full, source = problem.settings, learnt.full.estimate.structure, learnt.by_window
+    selected = np.isin(np.arange(full.edges), source.structure.shared_edges(full)[1])
+    follows_closely, depends_on_time = _effects_of_time(problem, learnt, selected)
+    timing = full.timing.for_prediction(depends_on_time)
+    structure = replace(source.structure, timing=timing)
+    shrinks = settings.predict_with == "calibrated" and bool(learnt.penalty)
+    if shrinks:
+        recent = np.eye(timing.stages)[FIRST_WINDOW:][: min(timing.windows, _RECENT_WINDOWS), None]
+        scores = np.vstack([whenever_present(liabilities, timing.cuts), recent.repeat(problem.frame.nodes, axis=1)])
+        structure = replace(full.keeping(selected | follows_closely), timing=timing, scores=scores)
+
+    def shrunk(first: Estimate) -> Prior:
+        prior = with_columns_shrunk(first)
+        if not (timing.windows and structure.edges):
+            return prior
+        excess = excess_by_window(problem.frame, structure, learnt.full.counts_of(structure))
+        return with_windows_shrunk(first, prior, excess)
+
+    estimate = learnt.refit
+    if shrinks or timing != estimate.structure.timing:
+        solver = problem.solver(
+            structure.carry(source.coefficients, source.structure), starting_prior(problem, structure)
         )
-    return _without_noise(extended(_after_bursts(problem), refit, "burden", ridge), refit)
+        estimate = held_finite(problem, solver, maximised(problem, solver, shrunk if shrinks else None))
+    if settings.predict_with == "penalised":
+        return replace(estimate, coefficients=structure.carry(learnt.penalised, source.structure))
+    return estimate
 
 
-def _after_bursts(problem: Problem) -> Problem:
-    """The problem with a lag as long as the burst that follows an onset, if there is one."""
-    settings = problem.settings
-    lag = 0.0 if problem.cohort.is_panel else burst_years(problem.cohort)
-    if lag <= settings.lag:
-        return problem
-    problem.notes.append(
-        f"Onsets crowd together, so the model for prediction is fitted with a lag of {lag * 12:.0f} month(s)."
-    )
-    lagged = ExactTimes.of(problem.cohort, problem.frame, lag, settings.seed)
-    return replace(problem, exact=lagged, likelihood=lagged)
+def _effects_of_time(problem: Problem, learnt: Learnt, selected: np.ndarray) -> tuple[np.ndarray, bool]:
+    """The candidates whose child follows at once more often than is usual; and whether any effect changes with time.
 
-
-def _without_noise(estimate: Estimate, refit: Estimate) -> Estimate:
-    """Set to zero each term that shows no effect on any transition, and move the others to make up for it.
-
-    The covariances stay, so intervals still allow for those terms.
+    The first are no edges, but they predict. Without the second the model stays Markov, so its risks can be exact.
     """
-    structure, coefficients = estimate.structure, estimate.coefficients.copy()
-    scores, before = refit.coefficients / refit.errors, refit.structure
-    idle = np.zeros(structure.size, bool)
-    for column in range(1, structure.group):
-        idle[structure.edge_places[:, column]] = _is_noise(scores[before.edge_places[:, column]])
-    for column in range(1, structure.baseline):
-        places = before.free_places[:, column]
-        # A covariate was named because it should matter, so it goes only where it is known to be slight.
-        slight = np.median(refit.errors[places]) < _SLIGHT
-        idle[structure.free_places[:, column]] = slight and _is_noise(scores[places])
-    burden = structure.free_places[:, -1]
-    idle[burden] = _is_noise((coefficients / estimate.errors)[burden])
-    for (start, stop), covariance in zip(pairwise(structure.starts), estimate.covariances, strict=True):
-        own, zeroed = coefficients[start:stop], idle[start:stop]
-        own -= covariance[:, zeroed] @ np.linalg.solve(covariance[np.ix_(zeroed, zeroed)], own[zeroed])
-    return replace(estimate, coefficients=coefficients)
+    full = learnt.full.estimate
+    if not (full.structure.timing.windows and full.structure.edges):
+        return np.zeros(len(selected), bool), False
+    weights = by_stage(problem.frame, full.structure, learnt.full.counts)
+    weights = weights[:, :-1] - weights[:, -1:]
+    excess, error = np.stack([full.contrasts(window) for window in np.moveaxis(weights, 1, 0)], axis=2)
+    unusual = (weights[:, 0] * beyond_the_usual(problem.frame, full, learnt.full.counts)).sum(axis=1)
+    follows_closely = np.minimum(unusual, excess[:, 0]) / error[:, 0] > -ndtri(_LEVEL / learnt.full.pairs)
+    squares = np.square(excess / error)
+    changes = any(each.size and chdtrc(each.size, each.sum()) < _LEVEL for each in (squares, squares[selected]))
+    return follows_closely, bool(changes or follows_closely.any())
 
 
-def _is_noise(scores: np.ndarray) -> bool:
-    """Whether z scores are unremarkable both together and one by one."""
-    squares, count = scores**2, len(scores)
-    return bool(count and min(chdtrc(count, squares.sum()), count * chdtrc(1, squares.max())) > _LEVEL)
+def network_of(frame: Frame, nodes: pd.DataFrame, estimate: Estimate) -> Network:
+    structure, count = estimate.structure, len(frame.transitions)
+    windows, coefficients = structure.timing.cuts[: structure.timing.windows], estimate.coefficients.round(6)
+    free = np.zeros((count, structure.free))
+    free[structure.transitions] = coefficients[structure.free_indices]
+    order = np.argsort(structure.edge_transition, kind="stable")
+    weights = whenever_present(np.zeros((len(structure.scores), frame.nodes)), windows)
+    roots = (np.linalg.cholesky(each + np.diag(1e-9 * each.diagonal())) for each in estimate.covariances)
+    return Network(
+        conditions=tuple(nodes["condition"]),
+        labels=tuple(nodes["label"]),
+        sex=tuple(nodes["sex"]),
+        design=frame.design,
+        windows=windows,
+        possible=np.isin(np.arange(count), structure.transitions),
+        baseline=Baseline.of(free[:, : structure.baseline]),
+        scores=Scores.of(free[:, structure.baseline :], weights + structure.scores[..., : weights.shape[2]]),
+        parents=Parents(
+            structure.edge_transition[order],
+            coefficients[structure.edge_indices[order]],
+            structure.edge_parent[order],
+            len(windows),
+        ),
+        interactions=Interactions.of([], frame.nodes),
+        uncertainty=dict(zip(structure.transitions.tolist(), map(coarsened, roots), strict=True)),
+    )

@@ -1,6 +1,6 @@
 """A cohort made ready for fitting: its nodes, design, transitions and likelihood."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import accumulate
 from typing import Self
 
@@ -14,18 +14,16 @@ from multimorbid.network import DEATH
 from multimorbid.outputs import first_few
 from multimorbid.progression.design.fitting import fit_design
 from multimorbid.progression.design.frame import Frame
-from multimorbid.progression.design.structure import Likelihood, Structure
+from multimorbid.progression.design.resolution import SLACK, in_whole_units, resolution_of
+from multimorbid.progression.design.structure import Structure
+from multimorbid.progression.design.timing import Timing
+from multimorbid.progression.likelihood import Likelihood, Objective
 from multimorbid.progression.likelihood.exact.poisson import ExactTimes
 from multimorbid.progression.likelihood.panel.joint import AUTOMATIC_NODES, MOST_NODES, JointPanel
 from multimorbid.progression.likelihood.panel.two_state import TwoStatePanel
-from multimorbid.progression.optimise.newton import TOLERANCE, Newton
-from multimorbid.settings.progression import ProgressionSettings
-
-# Precisions of the normal priors that keep a fit finite, on standardised columns. A count of events adds to them.
-_LEVEL_RIDGE = 0.01
-_BASELINE_RIDGE = 0.1
-_MODIFIER_RIDGE = 1.0
-_NO_RIDGE = 1e-4
+from multimorbid.progression.optimise.newton import Newton, Tolerance
+from multimorbid.progression.optimise.prior import Prior
+from multimorbid.settings.progression import WINDOWS, ProgressionSettings
 
 _PANEL_NOTES = {
     "joint": "The panel is fitted by the exact likelihood of the joint process.",
@@ -66,66 +64,80 @@ class Problem:
         if not kept.all():
             notes.append("Conditions held by too few people are left out of the network.")
         nodes = cohort.conditions[kept].reset_index(drop=True)
+        method = _method(cohort, settings, len(nodes))
         frame = Frame.build(cohort, kept, fit_design(cohort, settings, notes))
-        exact = ExactTimes.of(cohort, frame, settings.lag, settings.seed)
-        order = np.append(np.arange(2 * len(nodes)).reshape(2, -1).T, 2 * len(nodes))
-        transitions = order[exact.tally.people[order, -1] > cohort.small_count]
+        timing, slack = _timing(cohort, settings, notes)
+        exact, numbering = ExactTimes.of(cohort, frame, timing, settings.seed, slack), frame.transitions
+        by_node = np.argsort(numbering.node, kind="stable")
+        transitions = by_node[exact.counts.people[by_node] > cohort.small_count]
         if not len(transitions):
             raise TooLittleData("Too few people have a new condition during their time at risk to model progression.")
-        if len(silent := np.setdiff1d(np.arange(len(nodes)), transitions)):
-            notes.append(f"These have too few onsets for a rate, and can only be parents: {listed(nodes, silent)}.")
-        with_death = 2 * len(nodes) in transitions
+        if silent := nodes["condition"].drop(transitions, errors="ignore").tolist():
+            notes.append(f"These have too few onsets for a rate, and can only be parents: {first_few(silent)}.")
+        with_death = numbering.death in transitions
         if with_death and DEATH in nodes["condition"].tolist():
             raise InputError(f"A condition is named {DEATH!r}, and so is the outcome. Rename or remove that code.")
 
-        method = _method(cohort, settings, len(nodes))
         likelihood: Likelihood = exact
         if method != "exact-times":
             kind = JointPanel if method == "joint" else TwoStatePanel
-            likelihood = kind.of(cohort, frame, exact.tally, with_death, settings.seed)
+            likelihood = kind.of(cohort, frame, exact.counts, with_death, settings.seed)
         if cohort.is_panel:
             notes.append(_PANEL_NOTES[method])
         no_parents = [np.empty(0, np.int64)] * len(transitions)
-        edgeless = Structure(transitions, no_parents, frame.baseline.shape[1], frame.modifiers.shape[1])
+        edgeless = Structure(
+            numbering, transitions, no_parents, frame.baseline.shape[1], frame.modifiers.shape[1], timing
+        )
         return cls(cohort, settings, nodes, exact, likelihood, method, edgeless, notes)
 
     @property
     def frame(self) -> Frame:
         return self.exact.frame
 
-    def with_contacts(self) -> Self:
-        """The same, with each step's level being the use of care in the year before."""
-        exact = ExactTimes.of(self.cohort, self.frame, self.settings.lag, self.settings.seed, contacts=True)
-        return replace(self, exact=exact, likelihood=exact)
+    @property
+    def names(self) -> list[str]:
+        """Of each node, and last of death."""
+        return [*self.nodes["condition"], DEATH]
+
+    @property
+    def tolerance(self) -> Tolerance:
+        """Coefficients end within about a tenth of a standard error of the maximum, or with no penalty at it."""
+        if not self.settings.penalty:
+            return Tolerance(step=2.5e-7)
+        return Tolerance(left_each=0.01 if self.likelihood is self.exact else 0.0)  # A panel's information is rougher.
+
+    def fits_on_sample(self, objective: Objective) -> bool:
+        return objective.has_rough_score and bool(self.settings.penalty) and not self.settings.exact_path
+
+    def listed(self, nodes: np.ndarray) -> str:
+        return first_few([self.names[node] for node in np.unique(nodes)])
+
+    def note(self, sentence: str) -> None:
+        self.notes.extend({sentence} - set(self.notes))
 
     def crude(self, structure: Structure) -> np.ndarray:
         """Coefficients that give everybody the crude rates."""
         coefficients = np.zeros(structure.size)
-        coefficients[structure.starts[:-1]] = np.log(self.exact.tally.crude_rates()[structure.transitions])
+        coefficients[structure.starts[:-1]] = np.log(self.exact.counts.crude_rates()[structure.transitions])
         return coefficients
 
-    def ridge(self, structure: Structure) -> np.ndarray:
-        if self.settings.penalty == 0:
-            return np.full(structure.size, _NO_RIDGE)
-        ridge = np.full(structure.size, _BASELINE_RIDGE)
-        ridge[structure.edge_places] = _MODIFIER_RIDGE
-        ridge[structure.edge_places[:, 0]] = ridge[structure.starts[:-1]] = _LEVEL_RIDGE
-        return ridge
-
-    def solver(self, structure: Structure, start: np.ndarray, ridge: np.ndarray | None = None) -> Newton:
-        ridge = self.ridge(structure) if ridge is None else ridge
-        return Newton(self.likelihood.on(structure), start, ridge, self.crude(structure))
-
-    def roughly(self, structure: Structure, start: np.ndarray, ridge: np.ndarray | None = None) -> np.ndarray:
-        """A better start from a sample of the people, where that saves passes over them all."""
-        if (rough := self.likelihood.rough()) is None:
-            return start
-        ridge = np.maximum(self.ridge(structure) if ridge is None else ridge, _MODIFIER_RIDGE)
-        return Newton(rough.on(structure), start, ridge, start).maximise(tolerance=20 * TOLERANCE)
+    def solver(self, start: np.ndarray, prior: Prior) -> Newton:
+        return Newton(self.likelihood.on(prior.structure), start, prior)
 
 
-def listed(nodes: pd.DataFrame, places: np.ndarray) -> str:
-    return first_few(nodes["condition"].iloc[places].tolist())
+def _timing(cohort: Cohort, settings: ProgressionSettings, notes: list[str]) -> tuple[Timing, float]:
+    """The timing on which edges are selected, and how late its windows end."""
+    asked = () if settings.windows == "none" else tuple(sorted(set(settings.windows)))
+    if cohort.is_panel and asked not in ((), WINDOWS):
+        raise InputError("--windows needs the times of onsets, and a panel has none. Drop it.")
+    asked = () if cohort.is_panel else asked
+    limits.refuse_above(limits.WINDOWS, len(asked), "windows", "Give fewer in --windows.")
+    unit = resolution_of(cohort) if asked else 0.0
+    windows = in_whole_units(asked, unit)
+    if not np.array_equal(windows, np.round(asked, 6)):
+        ends = ", ".join(f"{end:.3g}" for end in windows)
+        notes.append(f"Onsets are dated only to the nearest {unit * 12:.0f} month(s), so windows end at {ends} years.")
+    return Timing.of(windows, in_whole_units((settings.lag,), unit)[0]), SLACK * bool(unit)
 
 
 def _method(cohort: Cohort, settings: ProgressionSettings, nodes: int) -> str:

@@ -35,9 +35,10 @@ def ranked_edges(results: Results) -> pd.DataFrame:
         return edges
     log_ratio = np.log(edges["hazard_ratio"])
     assured = np.maximum(np.log(edges["low"]), -np.log(edges["high"]))
-    edges = edges.assign(
+    explained = edges.reindex(columns=["survives_care"]).astype("str").eq("False").any(axis=1)
+    edges = edges.reindex(columns=edges.columns.union(["adjusted_ratio"], sort=False)).assign(
         name=[arrow(results, edge) for edge in edges.itertuples()],
-        kind=np.where(edges["survives_care"].astype("str") == "False", CARE, kinds(edges["transition"], log_ratio)),
+        kind=np.where(explained, CARE, kinds(edges["transition"], log_ratio)),
         strength=log_ratio.abs(),
     )
     ratios = map(words.interval, edges["hazard_ratio"], edges["low"], edges["high"])

@@ -149,6 +149,10 @@ def _progression(written: Methods, results: Results, settings: dict[str, Any]) -
     modelled = {"onset": True, "remission": network.possible[size:-1].any(), "death": network.possible[-1]}
     chosen = curve["penalty"][curve["chosen"]].tolist() if len(curve) else []
     rule = {"cv": f"chosen by {settings['folds']}-fold cross-validation over people", "bic": "chosen by BIC"}
+    bound = f"set by the Benjamini-Hochberg bound for a false discovery rate of {100 * settings['false_edges']:g}%"
+    is_bounded = settings["penalty"] in rule and not settings["penalties"]
+    is_at_bound = is_bounded and chosen == [curve["penalty"].min()] if chosen else False
+    windows = results.study.resolved("progression").get("windows")
     written.add(
         f"Rates of {words.listed(name for name, is_modelled in modelled.items() if is_modelled)} were modelled as a"
         f" {method} among {size} {settings['nodes']}.",
@@ -159,25 +163,27 @@ def _progression(written: Methods, results: Results, settings: dict[str, Any]) -
         + (" with a Gaussian kernel." if settings["kernel_pca"] else "."),
         modifiers and f"Each edge's effect could vary with {words.listed(modifiers)}.",
         _LIKELIHOODS.get(results.study.resolved("progression").get("likelihood", "")) if is_panel else None,
-        settings["lag"] and f"A condition counted as a parent from {words.years(settings['lag'])} after its onset.",
+        windows
+        and "An edge's hazard ratio could differ with the time since its parent began, in windows that ended at"
+        f" {words.listed(f'{end:g}' for end in windows)} years. Edges were selected on all windows but the first, in"
+        " which the order of two diagnoses is unreliable; for death that window counted too.",
+        settings["lag"] and f"The first {words.years(settings['lag'])} after a parent's onset was left out.",
         f"Edges were selected by an adaptive group lasso, with a penalty{''.join(f' of {at:.3g}' for at in chosen)}"
-        f" {rule.get(settings['penalty'], 'set beforehand')}.",
-        settings["penalty"] in rule
-        and not settings["penalties"]
-        and f"No penalty was tried that would let more than about {settings['false_edges']:.1%} of edges be false.",
+        f" {bound if is_at_bound else rule.get(settings['penalty'], 'set beforehand')}.",
+        is_bounded and not is_at_bound and f"No penalty was tried below that {bound}.",
         size > settings["max_parents"] and f"Each condition had at most {settings['max_parents']} candidate parents.",
         settings["require"] and f"These edges were required: {', '.join(settings['require'])}.",
         settings["forbid"] and f"These edges were forbidden: {', '.join(settings['forbid'])}.",
         settings["mixture_stop"] and "Coefficients that a Gaussian mixture placed at zero were then removed.",
         len(results["edges"])
         and "Hazard ratios and their intervals come from a refit of the selected edges without the penalty.",
-        len(results["edges"]) and settings["care"] and "Each edge was estimated again with adjustment for use of care.",
         len(results["edges"]) and _PREDICTING[settings["predict_with"] if all(chosen) else "refit"],
     )
     written.limits.append(
         "Edges are associations in time. Anything unmeasured that raises the rates of two conditions will link them."
     )
-    written.limits.append("Risks assume that a rate depends on which conditions a person has, not on for how long.")
+    if not network.windows:
+        written.limits.append("Risks assume that a rate depends on which conditions a person has, not on for how long.")
 
 
 def _evaluation(written: Methods, results: Results, settings: dict[str, Any]) -> None:

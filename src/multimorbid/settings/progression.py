@@ -12,6 +12,8 @@ from multimorbid.settings.base import Seeded, option, setting, split_names
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+WINDOWS = (0.25, 1.0, 3.0)
+
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class ProgressionSettings(Seeded):
@@ -41,14 +43,14 @@ class ProgressionSettings(Seeded):
         faruqui=(0.0, *(10.0**power for power in range(7))),
     )
     false_edges: float = setting(
-        0.025, "The default penalties stop where about this share of edges would be false.", low=1e-9, high=1
+        0.05, "The default penalties stop where about this share of edges would be false.", low=1e-9, high=1
     )
     folds: int = setting(5, "Folds of people in cross-validation.", low=2, high=20)
     group_norm: Literal["information", "plain"] = setting(
         "information", "Measure an edge's coefficients by the evidence for them, or as they stand.", faruqui="plain"
     )
     exact_path: bool = setting(
-        False, "Solve the whole path on the data. Otherwise only the chosen penalty is.", faruqui=True
+        False, "Solve the lasso on the data, and not on the quadratic model of the full fit.", faruqui=True
     )
     mixture_stop: bool = setting(
         False, "Stop early, and zero the coefficients that a Gaussian mixture puts at zero.", faruqui=True
@@ -58,7 +60,16 @@ class ProgressionSettings(Seeded):
     )
     require: tuple[str, ...] = setting((), "Edges to keep, as PARENT->CHILD. Either may be *.")
     forbid: tuple[str, ...] = setting((), "Edges to leave out, as PARENT->CHILD. Either may be *.")
-    lag: float = setting(0.0, "Years after its onset until a condition counts as a parent.", low=0, high=limits.AGE)
+    windows: tuple[float, ...] | Literal["none"] = setting(
+        WINDOWS,
+        "Years since a parent's onset at which its effect may change. none: it never does, as in a panel.",
+        low=0.01,
+        high=limits.AGE,
+        faruqui="none",
+    )
+    lag: float = setting(
+        0.0, "Years after a parent's onset that are left out of its hazard ratios.", low=0, high=limits.AGE
+    )
     panel_likelihood: Literal["auto", "joint", "two-state", "exact-times"] = setting(
         "auto", "How a panel is fitted. auto: joint up to 8 conditions, and two-state above.", faruqui="exact-times"
     )
@@ -66,7 +77,6 @@ class ProgressionSettings(Seeded):
         "calibrated", "The coefficients that the saved model predicts with.", faruqui="penalised"
     )
     stability_draws: int = setting(50, "Resamples of people for each edge's stability. 0 skips it.", low=0, high=1000)
-    care: bool = setting(True, "Say whether each edge survives adjustment for use of care.")
     nodes: Literal["conditions", "clusters"] = setting(
         "conditions", "Learn the network among conditions, or among the study's clusters."
     )

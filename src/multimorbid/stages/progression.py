@@ -13,6 +13,7 @@ from multimorbid.study import StudyFolder
 
 _TABLES = {
     "edges": (tables.EDGE_COLUMNS, "Hazard ratios of the selected edges, from a refit without the lasso."),
+    "edge_timing": (tables.TIMING_COLUMNS, "The same hazard ratios by time since the parent began."),
     "edge_modifiers": (tables.MODIFIER_COLUMNS, "The same hazard ratios at several values of each modifier."),
     "coefficients": (tables.COEFFICIENT_COLUMNS, "Regression coefficients of the baselines and the selected edges."),
     "path": (tables.PATH_COLUMNS, "Sizes of the first edges to enter, along the penalties."),
@@ -29,13 +30,13 @@ def run(study: StudyFolder, settings: ProgressionSettings) -> Outputs:
         outputs.notes.append(str(reason))
     else:
         outputs.notes += model.notes_ + ["No condition was found to change the rate of another."] * model.edges_.empty
-        outputs.resolved = {"likelihood": model.likelihood_}
+        outputs.resolved = {"likelihood": model.likelihood_, "windows": list(model.windows_)}
         outputs.resolved |= {} if model.penalty_ is None else {"penalty": model.penalty_}
         about = "The fitted network: regression coefficients, and their uncertainty, coarsely rounded."
         outputs.results["progression.json"] = SavedModel(model.to_dict(), about)
     for name, (columns, about) in _TABLES.items():
         rows = getattr(model, f"{name}_", pd.DataFrame(columns=columns))
-        controlled = name == "edges"
+        controlled = name in ("edges", "edge_timing")
         outputs.results[f"{name}.csv"] = Table(rows, about, ("events",) * controlled, ("people",) * controlled)
     return outputs
 

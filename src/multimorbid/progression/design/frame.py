@@ -1,23 +1,23 @@
 """The design as the kernels read it: each column is a number for the person times a function of age and year."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
+from multimorbid import limits
 from multimorbid.cohort import Cohort, Shard
-from multimorbid.network import Design, Number, profiles_of
+from multimorbid.cohort.sex import sex_codes
+from multimorbid.network import Design, Levels, Number, Transitions, profiles_of
 from multimorbid.network.design import CLOCKS, Column, multiply
 
-SEXES = ("", "F", "M")
 _AGE_STEPS = (2.5, 2.0, 1.0, 0.5, 0.25)
 _FEWEST_AGE_CELLS = 35
 _ENDLESS = 1e9
 
 
-@dataclass(frozen=True, eq=False)
-class Grid:
+class Grid(NamedTuple):
     """Cells of age and calendar year, within each of which the covariates are held at their middle."""
 
     age_start: float
@@ -27,7 +27,7 @@ class Grid:
     years: int
 
     @classmethod
-    def covering(cls, design: Design, widest: float) -> Self:
+    def covering(cls, design: Design) -> Self:
         year_start, year_end = design.ranges.get("year", (0.0, 0.0))
         years = max(int(np.ceil(year_end) - np.floor(year_start)), 1)
         if "age" not in design.ranges:
@@ -35,7 +35,7 @@ class Grid:
         low, high = design.ranges["age"]
         curves = [factor for factor in design.inputs if isinstance(factor, Number) and factor.variable == "age"]
         cuts = np.array([cut for factor in curves for cut in factor.cuts])
-        fitting = (step for step in _AGE_STEPS if step <= widest and not (cuts % step).any())
+        fitting = (step for step in _AGE_STEPS if not (cuts % step).any())
         step = next((step for step in fitting if (high - low) / step >= _FEWEST_AGE_CELLS), _AGE_STEPS[-1])
         start = float(np.floor(low / step) * step)
         return cls(start, step, int(np.ceil((high - start) / step)), float(np.floor(year_start)), years)
@@ -58,8 +58,8 @@ class Frame:
     grid: Grid
     node_of: np.ndarray
     """For each of the cohort's conditions, its node, or -1 if it is left out."""
-    only: np.ndarray
-    """For each node, the place in `SEXES` of those who can have it."""
+    limited_to: np.ndarray
+    """For each node, the code of the sex that can have it."""
     fixed_columns: list[Column]
     moving: np.ndarray
     """Cells × functions of time. The first is 1."""
@@ -68,12 +68,13 @@ class Frame:
     modifiers: np.ndarray
 
     @classmethod
-    def build(cls, cohort: Cohort, kept: np.ndarray, design: Design, widest_cell: float = np.inf) -> Self:
-        grid = Grid.covering(design, widest_cell)
+    def build(cls, cohort: Cohort, kept: np.ndarray, design: Design) -> Self:
+        grid = Grid.covering(design)
+        limits.refuse_above(2**16, grid.ages * grid.years, "cells of age and year", "Leave year out of --covariates.")
         middles = grid.middles()
         in_time = {
-            place: factor.columns(middles)
-            for place, factor in enumerate(design.factors)
+            index: factor.columns(middles)
+            for index, factor in enumerate(design.factors)
             if isinstance(factor, Number) and factor.variable in CLOCKS
         }
         modifiers = design.expand(design.modifier_terms)
@@ -89,7 +90,7 @@ class Frame:
             design,
             grid,
             np.where(kept, np.cumsum(kept) - 1, -1).astype(np.int16),
-            np.array([SEXES.index(sex) for sex in cohort.conditions["sex"][kept]], np.int8),
+            sex_codes(cohort.conditions["sex"][kept]),
             fixed_columns,
             np.ascontiguousarray(moving[:, np.unique(moving_part, return_index=True)[1]]),
             parts[:, len(modifiers) :],
@@ -98,21 +99,32 @@ class Frame:
 
     @property
     def nodes(self) -> int:
-        return len(self.only)
+        return len(self.limited_to)
+
+    @property
+    def transitions(self) -> Transitions:
+        return Transitions(self.nodes)
+
+    @property
+    def level_contrasts(self) -> np.ndarray:
+        """For each baseline column that marks a level or a band, how far apart its two values lie. Otherwise 0."""
+        factors = self.design.factors
+        marks = [isinstance(factor, Levels) or bool(getattr(factor, "cuts", ())) for factor in factors]
+        columns = self.design.expand(self.design.baseline_terms)
+        steps = ([factors[index].rotation[at][at] if marks[index] else 0 for index, at in each] for each in columns[1:])
+        return np.array([0.0, *map(np.prod, steps)])
 
     def fixed(self, shard: Shard) -> np.ndarray:
         """People × the fixed parts of the columns. The first is 1."""
-        used = {place for column in self.fixed_columns for place, _ in column}
+        used = {index for column in self.fixed_columns for index, _ in column}
         profiles = profiles_of(shard) if used else pd.DataFrame()
-        values = {place: self.design.factors[place].columns(profiles) for place in used}
+        values = {index: self.design.factors[index].columns(profiles) for index in used}
         return multiply(self.fixed_columns, values, len(shard))
 
     def sexes(self, shard: Shard) -> np.ndarray:
-        """Each person's place in `SEXES`, where a condition depends on it."""
-        if "sex" not in shard.covariates or not self.only.any():
-            return np.zeros(len(shard), np.int8)
-        sex = shard.covariates["sex"]
-        return ((sex == "F").to_numpy() + 2 * (sex == "M").to_numpy()).astype(np.int8)
+        """Each person's code, where a condition depends on it."""
+        matters = "sex" in shard.covariates and self.limited_to.any()
+        return sex_codes(shard.covariates["sex"]) if matters else np.zeros(len(shard), np.int8)
 
     def columns(self, fixed: np.ndarray, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The baseline and modifier columns, written out, for rows of fixed parts and their cells."""

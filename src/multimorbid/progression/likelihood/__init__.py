@@ -1,1 +1,41 @@
 """The log-likelihood of a structure, with its gradient and information, as sums over shards."""
+
+from collections.abc import Iterable, Sequence
+from typing import Protocol
+
+import numpy as np
+
+from multimorbid.progression.design.structure import Structure
+
+
+class Objective(Protocol):
+    """A log-likelihood that is a sum of blocks, each with coefficients of its own."""
+
+    structure: Structure
+    blocks: np.ndarray
+    """Block b has the transitions from `blocks[b]` up to `blocks[b + 1]`."""
+
+    rescales: bool
+    """Whether `rescaled` does anything."""
+
+    @property
+    def has_rough_score(self) -> bool:
+        """Whether a score from a sample of the people is much cheaper."""
+
+    def score(
+        self, coefficients: np.ndarray, wanted: Sequence[int], roughly: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The log-likelihood of each block, and the gradient. Only the `wanted` blocks need be right."""
+
+    def information(self, coefficients: np.ndarray, wanted: Sequence[int]) -> Iterable[np.ndarray]:
+        """For each wanted block, a close estimate of the negative Hessian."""
+
+    def rescaled(self, information: np.ndarray, block: slice, gradient: np.ndarray) -> np.ndarray:
+        """A block's information, from a sample or a nearby point, made to agree with what the gradient tells of it."""
+
+    def group_scores(self, coefficients: np.ndarray, groups: int) -> np.ndarray:
+        """The gradient within each of `groups` random groups of people."""
+
+
+class Likelihood(Protocol):
+    def on(self, structure: Structure) -> Objective: ...

@@ -1,91 +1,140 @@
 """Proximal Newton steps with exact gradients, block by block, until the optimality conditions hold."""
 
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from multimorbid.compute import map_tasks, resumable
-from multimorbid.progression.design.structure import Objective
+from multimorbid.progression.likelihood import Objective
+from multimorbid.progression.optimise.prior import Prior
 from multimorbid.progression.optimise.quadratic import GroupPenalty, Lasso, Quadratic, blocks_of
 
-TOLERANCE = 0.25
-"""On the squared length, in standard errors, of the step that a block's optimality conditions still ask for.
-
-That last step is taken too, and leaves about a hundredth of this.
-"""
 _MOST_PASSES = 100
-_ROUNDING = 1e-6
+_ROUNDING = 5e-6  # Of the log-likelihood, for each expected event.
 _LONGEST_STEP = 2.0
-_STALE_AFTER = 0.3
+_RESCALE_AFTER, _STALE_AFTER = 0.2, 0.3
+_SAMPLED_CONTRACTION = 0.01  # What a step leaves of the squared distance, since the information is from a sample.
 _GOOD_CONTRACTION = 0.03
 _POOR_CONTRACTION = 0.15
 _WORTH_THREADS = 2_000
 
 
-class Newton:
-    """Maximises an objective less a ridge and a group penalty. It remembers its last point, so a path is cheap."""
+class Tolerance(NamedTuple):
+    """When a block's next step is its last. Distances are squared, and in standard errors."""
 
-    def __init__(self, objective: Objective, start: np.ndarray, ridge: np.ndarray, centre: np.ndarray) -> None:
-        self.objective, self.blocks = objective, blocks_of(objective)
-        self._ridge, self._centre = ridge, centre
+    step: float = 0.25
+    """The longest last step. It leaves about a hundredth of this."""
+    left_each: float = 0.0
+    """A longer step is the last too if it should leave no more than this for each coefficient."""
+
+
+class Newton:
+    """Maximises an objective with a prior, less a group penalty. It remembers its last point, so a path is cheap."""
+
+    def __init__(self, objective: Objective, start: np.ndarray, prior: Prior) -> None:
+        self.objective, self.blocks, self.prior = objective, blocks_of(objective), prior
         self._at, self._curved_at = start.copy(), start.copy()
         self._fit, self._gradient = np.full(len(self.blocks), np.nan), np.zeros(len(start))
+        self._correction: np.ndarray | None = None
+        """What is added to the rough gradient, while that is used in place of the exact one."""
+        self._shift = np.zeros(len(self.blocks))
+        self._information: dict[int, np.ndarray] = {}
         self.models: dict[int, Quadratic] = {}
         self._lassos: dict[int, Lasso] = {}
         self._penalty: GroupPenalty | None = None
         self._strengths, self._reached = np.ones(1), np.zeros(len(self.blocks), int)
         self._ahead: dict[tuple[int, int], tuple[np.ndarray, float]] = {}
         """By block and strength, a step from the present point. Two cost little more to find than one."""
-        self._bent: set[int] = set()
-        self._trial, self._tolerance = start.copy(), TOLERANCE
+        self._trial, self._tolerance = start.copy(), Tolerance()
         self.unconverged: list[int] = []
         self.log_likelihood = np.nan
         """At the last maximum, whose final small step is taken on the quadratic model."""
 
-    def adopt(self, wider: "Newton", places: np.ndarray) -> None:
-        """Start from the curvature of a solver that has these coefficients at `places`, and the same ridge.
+    def adopt(self, wider: "Newton") -> None:
+        """Start from the curvature of a solver that has more edges, and use the rough score as it does.
 
         Where it knows a gradient too, start at the best point of its quadratic model, which spares a pass.
         """
+        indices = self.objective.structure.indices_in(wider.objective.structure)
+        gradient = (wider._gradient - wider.prior.gradient(wider._at))[indices] + self.prior.gradient(0 * self._at)
         for index, block in enumerate(self.blocks):
-            theirs = wider.blocks[index].places
-            within = places[block.places] - theirs.start
-            rows = wider.models[index].hessian[within]
-            model = self.models[index] = Quadratic(block, rows[:, within])
+            around = wider.blocks[index]
+            within = indices[block.indices] - around.indices.start
+            rows = (wider.models[index].hessian - wider.prior.precision(around.transitions))[within]
+            self._information[index] = wider._information[index][np.ix_(within, within)]
+            model = self.models[index] = Quadratic(block, rows[:, within] + self.prior.precision(block.transitions))
             if not np.isnan(wider._fit[index]):
-                best = model.solve(wider._gradient[theirs][within] + rows @ wider._at[theirs])
-                self._at[block.places] = _towards(self._at[block.places], best)
-        self._curved_at, self._bent = wider._curved_at[places], set(wider._bent)
+                best = model.solve(gradient[block.indices] + rows @ wider._at[around.indices])
+                self._at[block.indices] = _towards(self._at[block.indices], best)
+        self._curved_at = wider._curved_at[indices]
+        self._correction = None if wider._correction is None else wider._correction[indices]
 
-    def curve(self, at: np.ndarray, wanted: Sequence[int]) -> None:
-        """Renew these blocks' quadratic models."""
+    def replace_prior(self, prior: Prior) -> None:
+        (fit, gradient), (old_fit, old_gradient) = (self._log_density(each, self._at) for each in (prior, self.prior))
+        self._fit, self._gradient, self.prior = (
+            self._fit + fit - old_fit,
+            self._gradient + gradient - old_gradient,
+            prior,
+        )
+        self._remodel(list(self.models), self._at, self._gradient)
+
+    def use_rough_score(self) -> None:
+        """From now on, score only a sample of the people."""
+        self._correction = np.zeros(len(self._at))
+
+    @property
+    def is_corrected(self) -> bool:
+        return self._correction is not None and bool(self._correction.any())
+
+    def correct_rough_score(self, at: np.ndarray, fit: np.ndarray, gradient: np.ndarray) -> None:
+        """Move to `at`, and make the rough score agree with this exact one there. Its error nearby is then tiny."""
+        self._at, self._correction, self._shift = at.copy(), np.zeros(len(at)), np.zeros(len(self.blocks))
+        rough_fit, rough_gradient = self._evaluate(at, list(range(len(self.blocks))))
+        self._fit, self._gradient = map(np.add, (fit, gradient), self._log_density(self.prior, at))
+        self._correction = self._gradient - rough_gradient
+        self._shift = self._fit - rough_fit - self._by_block(self._correction * at)
+        self._remodel(list(self.models), at, self._gradient)
+
+    def curve(self, at: np.ndarray, wanted: Sequence[int], gradient: np.ndarray | None = None) -> None:
+        """Find these blocks' information afresh. `gradient` is that at `at`, if it is known."""
         if not wanted:
             return
         kept = resumable(
             "information", lambda: dict(zip(map(str, wanted), self.objective.information(at, wanted), strict=True))
         )
         for index in wanted:
-            places = self.blocks[index].places
-            self.models[index] = Quadratic(self.blocks[index], kept.pop(str(index)) + np.diag(self._ridge[places]))
-            self._curved_at[places] = at[places]
-            self._bent.discard(index)
+            indices = self.blocks[index].indices
+            self._information[index], self._curved_at[indices] = kept.pop(str(index)), at[indices]
+        self._remodel(wanted, at, gradient)
 
-    def straighten(self, at: np.ndarray, within: float) -> None:
-        """Make every model the information at a point this close to `at`, as standard errors need."""
-        self.curve(at, [index for index in self.models if index in self._bent or self._drift(index, at) > within])
+    def straighten(self, maximum: np.ndarray, within: float) -> None:
+        """Make every model the information at a point this close to the `maximum`, as standard errors need."""
+        stale, flat = [index for index in self.models if self._drift(index, maximum) > within], np.zeros(len(maximum))
+        self.curve(maximum, stale, flat)
+        self._remodel(sorted(set(self.models) - set(stale)), maximum, flat)
+
+    def _remodel(self, wanted: Sequence[int], at: np.ndarray, gradient: np.ndarray | None) -> None:
+        of_data = None if gradient is None else gradient - self.prior.gradient(at)
+        for index in wanted:
+            block, information = self.blocks[index], self._information[index]
+            if of_data is not None:
+                information = self.objective.rescaled(information, block.indices, of_data)
+            self.models[index] = Quadratic(block, information + self.prior.precision(block.transitions))
 
     def _drift(self, index: int, at: np.ndarray) -> float:
-        """How far a block's log rates have moved since its curvature was found: overall, or with any one parent."""
-        (places, _, _, grouped), hessian = self.blocks[index], self.models[index].hessian
-        change = at[places] - self._curved_at[places]
-        by_parent = np.abs(change[grouped[:: self.objective.structure.group]]).max(initial=0.0)
-        return max(np.sqrt(abs(change @ hessian @ change) / hessian[0, 0]), by_parent / 2)
+        """How far a block's log rates have moved since its curvature was found: overall, or with any one flag."""
+        block, hessian, structure = self.blocks[index], self.models[index].hessian, self.objective.structure
+        change = at[block.indices] - self._curved_at[block.indices]
+        flags = structure.edge_indices[block.edges][:, structure.modifier_of == 0] - block.indices.start
+        by_flag = np.abs(change[flags]).max(initial=0.0) / (10 if self.objective.rescales else 2)
+        return max(np.sqrt(abs(change @ hessian @ change) / hessian[0, 0]), by_flag)
 
-    def maximise(self, penalty: GroupPenalty | None = None, tolerance: float = TOLERANCE) -> np.ndarray:
+    def maximise(self, tolerance: Tolerance, penalty: GroupPenalty | None = None) -> np.ndarray:
         return self.follow(penalty, np.ones(1), tolerance)[0][0]
 
     def follow(
-        self, penalty: GroupPenalty | None, strengths: np.ndarray, tolerance: float
+        self, penalty: GroupPenalty | None, strengths: np.ndarray, tolerance: Tolerance
     ) -> tuple[np.ndarray, np.ndarray]:
         """The maximum under each multiple of the penalty in turn, and the log-likelihood there.
 
@@ -103,97 +152,116 @@ class Newton:
             else:
                 self._iterate(active, remaining)
                 passes[active] += 1
-            done = {index for index in active if remaining[index] <= tolerance or passes[index] == _MOST_PASSES}
+            done = {
+                index for index in active if self._is_last(index, remaining[index]) or passes[index] == _MOST_PASSES
+            }
             for index in sorted(done):
-                places = self.blocks[index].places
+                indices = self.blocks[index].indices
                 fits[reached[index]] += self._finish(index, remaining[index])
-                solutions[reached[index], places] = self._trial[places]
+                solutions[reached[index], indices] = self._trial[indices]
                 reached[index] += 1
             fresh = [index for index in active if index in done and reached[index] < len(strengths)]
             active = [index for index in active if index not in done]
+        fits -= [self._log_density(self.prior, solution)[0].sum() for solution in solutions]
         self.log_likelihood = float(fits[-1])
         return solutions, fits
 
-    def _begin(self, penalty: GroupPenalty | None, tolerance: float) -> None:
+    def _begin(self, penalty: GroupPenalty | None, tolerance: Tolerance) -> None:
         everything = list(range(len(self.blocks)))
         if np.isnan(self._fit).any():
             self._fit, self._gradient = self._evaluate(self._at, everything)
-        self.curve(self._at, [index for index in everything if index not in self.models])
+        self.curve(self._at, [index for index in everything if index not in self.models], self._gradient)
         self._lassos, self._penalty, self._tolerance, self.unconverged = {}, penalty, tolerance, []
 
+    def _is_last(self, index: int, length: float) -> bool:
+        """A step of Δ in a log rate misses the maximum by about Δ² / 2, as well as by the error in the information."""
+        if length <= self._tolerance.step or not self._tolerance.left_each:
+            return length <= self._tolerance.step
+        indices = self.blocks[index].indices
+        miss = np.square(self._trial[indices] - self._at[indices]) / 2
+        left = _SAMPLED_CONTRACTION * length + self.models[index].hessian.diagonal() @ np.square(miss)
+        return bool(left <= self._tolerance.left_each * len(miss))
+
     def _finish(self, index: int, length: float) -> float:
-        """A block's log-likelihood after its last step, which it does not take if it failed to converge."""
-        places = self.blocks[index].places
-        if length > self._tolerance:
-            self._trial[places], length = self._at[places], 0.0
+        """A block's objective after its last step, which it does not take if it failed to converge."""
+        indices = self.blocks[index].indices
+        if not self._is_last(index, length):
+            self._trial[indices], length = self._at[indices], 0.0
             self.unconverged.append(index)
-        ridge = self._ridge[places] @ np.square(self._trial[places] - self._centre[places])
-        return (
-            self._fit[index] + self._gradient[places] @ (self._trial[places] - self._at[places]) + (ridge - length) / 2
-        )
+        return self._fit[index] + self._gradient[indices] @ (self._trial[indices] - self._at[indices]) - length / 2
 
     def _iterate(self, active: list[int], remaining: dict[int, float]) -> None:
         """One pass over the data, which renews how far each block is from optimal."""
         fit, gradient = self._evaluate(self._trial, active)
-        moves, gains = {}, fit - self._fit + self._costs(self._at) - self._costs(self._trial)
+        moves = {}
         for index in active:
-            places = self.blocks[index].places
-            if gains[index] >= -_ROUNDING * (1 + abs(fit[index])):
-                moves[index] = self._trial[places] - self._at[places], self._gradient[places] - gradient[places]
-                self._at[places], self._gradient[places] = self._trial[places], gradient[places]
+            indices = self.blocks[index].indices
+            gain = fit[index] - self._fit[index] + self._cost(index, self._at) - self._cost(index, self._trial)
+            if gain >= -_ROUNDING * (1 + self.models[index].hessian[0, 0]):
+                moves[index] = self._trial[indices] - self._at[indices], self._gradient[indices] - gradient[indices]
+                self._at[indices], self._gradient[indices] = self._trial[indices], gradient[indices]
                 self._fit[index] = fit[index]
             else:
-                self._trial[places] = (2 * self._at[places] + self._trial[places]) / 3
+                self._trial[indices] = (2 * self._at[indices] + self._trial[indices]) / 3
+        far = [index for index in moves if self.objective.rescales and np.abs(moves[index][0]).max() > _RESCALE_AFTER]
+        self._remodel(far, self._at, self._gradient)
         now = self._propose(list(moves))
-        slow = [index for index in moves if now[index] > max(_GOOD_CONTRACTION * remaining[index], self._tolerance)]
+        going = (index for index in moves if not self._is_last(index, now[index]))
+        slow = [index for index in going if now[index] > _GOOD_CONTRACTION * remaining[index]]
         poor = (index for index in slow if now[index] > _POOR_CONTRACTION * remaining[index])
         stale = [index for index in poor if self._drift(index, self._at) > _STALE_AFTER]
-        self.curve(self._at, stale)
-        for index in set(slow) - set(stale):
+        self.curve(self._at, stale, self._gradient)
+        for index in set(slow) - set(stale) - set(far):
             self.models[index] = _secant(self.models[index], *moves[index])
-            self._bent.add(index)
-        remaining |= now | self._propose(slow)
+        remaining |= now | self._propose(sorted(set(slow) - set(far) | set(stale)))
 
     def _evaluate(self, at: np.ndarray, wanted: list[int]) -> tuple[np.ndarray, np.ndarray]:
-        kept = resumable("score", lambda: dict(zip(("fit", "gradient"), self.objective.score(at, wanted), strict=True)))
-        pull = self._ridge * (at - self._centre)
-        ridge = np.add.reduceat(pull * (at - self._centre), [block.places.start for block in self.blocks])
-        return kept["fit"] - ridge / 2, kept["gradient"] - pull
+        def score() -> dict[str, np.ndarray]:
+            found = self.objective.score(at, wanted, roughly=self._correction is not None)
+            return dict(zip(("fit", "gradient"), found, strict=True))
 
-    def _costs(self, at: np.ndarray) -> np.ndarray:
-        """The penalty on each block, at the strength that it has reached."""
-        if self._penalty is None:
-            return np.zeros(len(self.blocks))
-        structure = self.objective.structure
-        block = np.searchsorted(self.objective.blocks, structure.edge_owner, side="right") - 1
-        costs = np.bincount(block, self._penalty.costs(at[structure.edge_places]), len(self.blocks))
-        return costs * self._strengths.take(self._reached, mode="clip")
+        kept, (fit, gradient) = resumable("score", score), self._log_density(self.prior, at)
+        if self._correction is not None:
+            fit, gradient = fit + self._shift + self._by_block(self._correction * at), gradient + self._correction
+        return kept["fit"] + fit, kept["gradient"] + gradient
+
+    def _log_density(self, prior: Prior, at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        gradient = prior.gradient(at)
+        return self._by_block(gradient * (at - prior.centre)) / 2, gradient
+
+    def _by_block(self, values: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(values, [block.indices.start for block in self.blocks])
+
+    def _cost(self, index: int, at: np.ndarray) -> float:
+        """The penalty on a block, at the strength that it has reached."""
+        if self._penalty is None or not len(self.blocks[index].grouped):
+            return 0.0
+        return self._penalty.cost(self.blocks[index], at) * self._strengths[self._reached[index]]
 
     def _propose(self, wanted: list[int]) -> dict[int, float]:
         """Put each block's next point in the trial vector, and say how far from optimal the present one is."""
         return dict(zip(wanted, map_tasks(self._step, wanted, tiny=len(self._at) <= _WORTH_THREADS), strict=True))
 
     def _step(self, index: int) -> float:
-        places, reached = self.blocks[index].places, self._reached[index]
+        indices, reached = self.blocks[index].indices, self._reached[index]
         if (index, reached) not in self._ahead:
             minima = self._minima(index, self._strengths[reached : reached + 2])
             self._ahead |= {(index, reached + later): minimum for later, minimum in enumerate(minima)}
-        (best, length), at = self._ahead.pop((index, reached)), self._at[places]
-        self._trial[places] = _towards(at, best) if length > self._tolerance else best
+        (best, length), at = self._ahead.pop((index, reached)), self._at[indices]
+        self._trial[indices] = _towards(at, best) if length > self._tolerance.step else best
         return length
 
     def _minima(self, index: int, strengths: np.ndarray) -> Iterable[tuple[np.ndarray, float]]:
         """A block's best point on its quadratic model at each strength, and the squared distance to it."""
-        model = self.models[index]
-        places, edges, _, grouped = model.block
-        at, gradient = self._at[places], self._gradient[places]
-        if self._penalty is None or not len(grouped):
+        model, block = self.models[index], self.blocks[index]
+        at, gradient = self._at[block.indices], self._gradient[block.indices]
+        if self._penalty is None or not len(block.grouped):
             step = model.solve(gradient)
             return [(at + step, step @ gradient)] * len(strengths)
         if index not in self._lassos or self._lassos[index].model is not model:
-            self._lassos[index] = Lasso(model, self._penalty.roots[edges])
-        thresholds = strengths[:, None] * self._penalty.weights[edges]
-        return zip(*self._lassos[index].minima(at, gradient, thresholds, 1e-6 * self._tolerance), strict=True)
+            self._lassos[index] = Lasso(model, self._penalty.roots[block.edges.start])
+        thresholds = strengths[:, None] * self._penalty.weights[block.edges]
+        return zip(*self._lassos[index].minima(at, gradient, thresholds, 1e-6 * self._tolerance.step), strict=True)
 
 
 def _towards(at: np.ndarray, best: np.ndarray) -> np.ndarray:

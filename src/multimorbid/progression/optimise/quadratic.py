@@ -7,26 +7,31 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg.lapack import dpotri
 
-from multimorbid.progression.design.structure import Objective
+from multimorbid.progression.likelihood import Objective
 from multimorbid.progression.optimise._fista import fista
 
 
 class Block(NamedTuple):
-    places: slice
+    indices: slice
     """Its part of the vector of coefficients."""
+    transitions: slice
     edges: slice
     free: np.ndarray
-    """Within that part, the coefficients that no edge owns."""
+    """Within that part, the coefficients that the lasso leaves alone."""
     grouped: np.ndarray
+    """The others, edge after edge."""
 
 
 def blocks_of(objective: Objective) -> list[Block]:
     structure, blocks = objective.structure, []
     for first, last in pairwise(objective.blocks):
-        start, edges = structure.starts[first], slice(structure.edge_starts[first], structure.edge_starts[last])
-        free, grouped = structure.free_places[first:last].ravel(), structure.edge_places[edges].ravel()
-        blocks.append(Block(slice(start, structure.starts[last]), edges, free - start, grouped - start))
+        start, stop = structure.starts[[first, last]]
+        edges = slice(*structure.edge_starts[[first, last]])
+        grouped = structure.edge_indices[edges][structure.tested[edges]] - start
+        free = np.flatnonzero(np.bincount(grouped, minlength=stop - start) == 0)
+        blocks.append(Block(slice(start, stop), slice(first, last), edges, free, grouped))
     return blocks
 
 
@@ -34,17 +39,20 @@ class GroupPenalty(NamedTuple):
     """Σ weight[e] ‖root[e] β[e]‖ over edges e."""
 
     weights: np.ndarray
-    roots: np.ndarray
+    roots: dict[int, np.ndarray]
+    """Those of each block, by its first edge."""
 
-    def costs(self, groups: np.ndarray) -> np.ndarray:
-        return self.weights * np.linalg.norm(np.einsum("eij,ej->ei", self.roots, groups), axis=1)
+    def cost(self, block: Block, coefficients: np.ndarray) -> float:
+        roots = self.roots[block.edges.start]
+        groups = coefficients[block.indices][block.grouped].reshape(len(roots), -1, 1)
+        return self.weights[block.edges] @ np.linalg.norm(roots @ groups, axis=(1, 2))
 
 
 @dataclass(frozen=True, eq=False)
 class Quadratic:
     block: Block
     hessian: np.ndarray
-    """The information, with the ridge."""
+    """The information, with the prior's precision."""
 
     @cached_property
     def _cholesky(self) -> tuple[np.ndarray, bool]:
@@ -54,12 +62,12 @@ class Quadratic:
         return cho_solve(self._cholesky, gradient, check_finite=False)
 
     def covariance(self) -> np.ndarray:
-        return self.solve(np.eye(len(self.hessian)))
+        return _inverse(self._cholesky[0])
 
     @cached_property
     def profile(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The inverse for the free coefficients, how they follow the others, and the information left for those."""
-        _, _, free, grouped = self.block
+        free, grouped = self.block.free, self.block.grouped
         rows = self.hessian[free]
         inverse = inverse_of(rows[:, free])
         following = inverse @ rows[:, grouped]
@@ -73,7 +81,7 @@ class Lasso:
 
     def __init__(self, model: Quadratic, roots: np.ndarray) -> None:
         self.model, self.roots, self.inverse_roots = model, roots, np.linalg.inv(roots)
-        self.hessian = np.ascontiguousarray(self._pulled(self._pulled(model.profile[2]).T))
+        self.hessian = np.ascontiguousarray(self._in_coordinates(self._in_coordinates(model.profile[2]).T))
 
     def coordinates(self, coefficients: np.ndarray) -> np.ndarray:
         return (self.roots @ coefficients[self.model.block.grouped].reshape(len(self.roots), -1, 1)).ravel()
@@ -84,29 +92,34 @@ class Lasso:
 
     def gradients(self, gradients: np.ndarray) -> np.ndarray:
         """Rows of gradients, once the free coefficients have followed."""
-        _, _, free, grouped = self.model.block
-        return self._pulled((gradients.take(grouped, 1) - gradients.take(free, 1) @ self.model.profile[1]).T).T
+        free, grouped = self.model.block.free, self.model.block.grouped
+        return self._in_coordinates((gradients.take(grouped, 1) - gradients.take(free, 1) @ self.model.profile[1]).T).T
 
     def minima(
         self, at: np.ndarray, gradient: np.ndarray, thresholds: np.ndarray, tolerance: float
     ) -> tuple[np.ndarray, np.ndarray]:
         """For rows of thresholds: where the model around `at` is least, and the squared distance in standard errors."""
-        _, _, free, grouped = self.model.block
+        free, grouped = self.model.block.free, self.model.block.grouped
         inverse, following, _ = self.model.profile
         ends, lengths = fista(self.hessian, self.gradients(gradient[None]), thresholds, self.coordinates(at), tolerance)
-        best, pull = np.empty((len(thresholds), len(at))), gradient[free]
-        alone = inverse @ pull
+        best, free_gradient = np.empty((len(thresholds), len(at))), gradient[free]
+        alone = inverse @ free_gradient
         unmoved = at[free] + alone + following @ at[grouped]
         for row, groups in zip(best, self.groups(ends).reshape(ends.shape), strict=True):
             row[grouped], row[free] = groups, unmoved - following @ groups
-        return best, lengths + alone @ pull
+        return best, lengths + alone @ free_gradient
 
-    def _pulled(self, columns: np.ndarray) -> np.ndarray:
+    def _in_coordinates(self, columns: np.ndarray) -> np.ndarray:
         return (self.inverse_roots.mT @ columns.reshape(*self.roots.shape[:2], -1)).reshape(columns.shape)
 
 
 def inverse_of(matrix: np.ndarray) -> np.ndarray:
-    return cho_solve(_factor(matrix), np.eye(len(matrix)), check_finite=False)
+    return _inverse(_factor(matrix)[0])
+
+
+def _inverse(factor: np.ndarray) -> np.ndarray:
+    lower = np.tril(dpotri(factor, lower=True)[0])
+    return lower + np.tril(lower, -1).T
 
 
 def _factor(matrix: np.ndarray) -> tuple[np.ndarray, bool]:

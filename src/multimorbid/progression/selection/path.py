@@ -1,7 +1,7 @@
 """The path of the adaptive group lasso, cross-validation and resampling, all on the quadratic model of the full fit.
 
 One pass gives the gradient of each of some random groups of people. Any fold or resample is a weighting of those
-groups, which moves the model's maximum; its adaptive weights are then its own, so nothing leaks from held-out people.
+groups, which moves the model's maximum, and with it the adaptive weights.
 """
 
 from dataclasses import dataclass
@@ -15,11 +15,11 @@ from multimorbid.compute import map_tasks, resumable
 from multimorbid.progression.optimise._fista import fista
 from multimorbid.progression.optimise.newton import Newton
 from multimorbid.progression.optimise.quadratic import GroupPenalty, Lasso, Quadratic, inverse_of
+from multimorbid.progression.selection.full_fit import FullFit, GroupScores
 from multimorbid.settings.progression import ProgressionSettings
 
 _PATH_LENGTH = 30
 _LEAST_PENALTY = 0.1
-_FEWEST_GROUPS = 40
 _TOLERANCE = 1e-4
 
 
@@ -39,7 +39,7 @@ class _Block:
     lasso: Lasso
     best: np.ndarray
     sizes: np.ndarray
-    """For each edge, its number of coefficients, or 0 if it is required."""
+    """For each edge, its number of coefficients as the penalty counts them, or 0 if it is required."""
 
     @cached_property
     def covariance(self) -> np.ndarray:
@@ -59,37 +59,45 @@ class _Block:
     def deviance(self, x: np.ndarray) -> np.ndarray:
         return ((x - self.best) @ self.lasso.hessian * (x - self.best)).sum(axis=-1)
 
-    def wald(self) -> np.ndarray:
-        groups = self.best.reshape(len(self.sizes), -1, 1)
-        return (groups * np.linalg.solve(_diagonal_blocks(self.covariance, len(self.sizes)), groups)).sum(axis=(1, 2))
-
 
 class Selection:
-    def __init__(self, solver: Newton, full: np.ndarray, required: np.ndarray, settings: ProgressionSettings) -> None:
-        """`solver` has the curvature at `full`, the fit with every candidate edge."""
-        self._solver, self._full, self._settings = solver, full, settings
-        self._size = solver.objective.structure.group
-        sizes = np.where(required, 0.0, self._size)
+    def __init__(self, solver: Newton, full: FullFit, groups: GroupScores, settings: ProgressionSettings) -> None:
+        """`solver` has the curvature at the full fit."""
+        self._solver, self._fit, self._groups, self._settings = solver, full, groups, settings
+        self._full, self._size = full.estimate.coefficients, full.estimate.structure.modifiers
         models = [model for _, model in sorted(solver.models.items()) if len(model.block.grouped)]
-        self._blocks = list(map_tasks(partial(self._block, sizes), models))
-        self._roots = np.concatenate([block.lasso.roots for block in self._blocks])
+        self._blocks = list(map_tasks(self._block, models))
 
-    def _block(self, sizes: np.ndarray, model: Quadratic) -> _Block:
-        edges = len(sizes[model.block.edges])
-        roots = np.tile(np.eye(self._size), (edges, 1, 1))
-        if self._settings.group_norm == "information":
-            roots = np.linalg.cholesky(_diagonal_blocks(model.profile[2], edges), upper=True)
+    def _block(self, model: Quadratic) -> _Block:
+        """Under the information norm, an edge's size is such that it enters in the order of its p-value."""
+        sizes = np.where(self._fit.required[model.block.edges], 0.0, self._size)
+        roots = np.tile(np.eye(len(model.block.grouped) // len(sizes)), (len(sizes), 1, 1))
+        if by_evidence := self._settings.group_norm == "information":
+            roots = np.linalg.cholesky(_diagonal_blocks(model.profile[2], len(sizes)), upper=True)
         lasso = Lasso(model, roots)
-        return _Block(lasso, lasso.coordinates(self._full[model.block.places]), sizes[model.block.edges])
+        best = lasso.coordinates(self._full[model.block.indices])
+        if by_evidence:
+            sizes *= np.square(best).reshape(len(sizes), -1).sum(axis=1) / self._fit.chi_squares[model.block.edges]
+        return _Block(lasso, best, sizes)
+
+    def solution(self, strength: float) -> np.ndarray:
+        """The lasso's coefficients on the quadratic model."""
+        coefficients = self._full.copy()
+        for block in self._blocks:
+            indices, thresholds = block.lasso.model.block.indices, strength * block.weights(block.best)[None]
+            at = self._full[indices]
+            coefficients[indices] = block.lasso.minima(at, np.zeros(len(at)), thresholds, _TOLERANCE)[0][0]
+        return coefficients
 
     def penalty(self, strength: float) -> GroupPenalty:
-        return GroupPenalty(strength * self._weights, self._roots)
+        roots = {block.lasso.model.block.edges.start: block.lasso.roots for block in self._blocks}
+        return GroupPenalty(strength * self._weights, roots)
 
     @cached_property
     def _weights(self) -> np.ndarray:
         return np.concatenate([block.weights(block.best) for block in self._blocks])
 
-    def penalties(self, pairs: int) -> np.ndarray:
+    def penalties(self) -> np.ndarray:
         """From the penalty that removes every edge, down to the one that holds false edges to their share.
 
         An edge enters about when its χ² passes the penalty × its size, so the Benjamini-Hochberg cut is a penalty.
@@ -98,12 +106,12 @@ class Selection:
         asked = [] if isinstance(settings.penalty, str) else [settings.penalty]
         if settings.penalties:
             return np.unique([*settings.penalties, *asked])[::-1]
-        p_values = np.sort(chdtrc(self._size, np.concatenate([block.wald() for block in self._blocks])))
-        cuts = settings.false_edges * np.arange(1, len(p_values) + 1) / pairs
+        p_values = np.sort(chdtrc(self._size, self._fit.chi_squares))
+        cuts = settings.false_edges * np.arange(1, len(p_values) + 1) / self._fit.pairs
         cut = cuts[p_values <= cuts].max(initial=cuts[0])
         lowest = max(min([chdtri(self._size, cut) / self._size, *asked]), _LEAST_PENALTY)
-        pulls = np.concatenate([block.norms(block.lasso.hessian @ block.best) for block in self._blocks])
-        highest = 1.01 * (pulls / np.where(self._weights > 0, self._weights, np.inf)).max()
+        gradients = np.concatenate([block.norms(block.lasso.hessian @ block.best) for block in self._blocks])
+        highest = 1.01 * (gradients / np.where(self._weights > 0, self._weights, np.inf)).max()
         grid = np.geomspace(max(highest, lowest), lowest, _PATH_LENGTH)
         return np.unique([*(float(f"{penalty:.3g}") for penalty in grid), *asked])[::-1]
 
@@ -112,8 +120,11 @@ class Selection:
             solutions = block.solve(block.best, penalties)
             return block.lasso.groups(solutions), block.deviance(solutions)
 
-        groups, deviances = zip(*map_tasks(walk, self._blocks, label="Path"), strict=True)
-        return Path(penalties, np.concatenate(groups, axis=1), np.sum(deviances, axis=0))
+        solutions, deviances = zip(*map_tasks(walk, self._blocks, label="Path"), strict=True)
+        tested = self._fit.estimate.structure.tested
+        groups = np.zeros((len(penalties), *tested.shape))
+        groups[:, tested] = np.hstack([each.reshape(len(penalties), -1) for each in solutions])
+        return Path(penalties, groups, np.sum(deviances, axis=0))
 
     def held_out_deviance(self, penalties: np.ndarray) -> np.ndarray:
         """Folds × penalties, above that of the full fit."""
@@ -122,7 +133,7 @@ class Selection:
 
         def validate(block: _Block) -> np.ndarray:
             deviances = []
-            for held_out in block.lasso.gradients(scores[:, block.lasso.model.block.places]):
+            for held_out in block.lasso.gradients(scores[:, block.lasso.model.block.indices]):
                 solutions = block.solve(block.best - block.covariance @ held_out / (1 - share), penalties / (1 - share))
                 deviances.append(share * block.deviance(solutions) - 2 * (solutions - block.best) @ held_out)
             return np.array(deviances)
@@ -137,7 +148,7 @@ class Selection:
         weights = rng.multinomial(len(scores), np.full(len(scores), 1 / len(scores)), draws)
 
         def resample(block: _Block) -> np.ndarray:
-            shifts = weights @ block.lasso.gradients(scores[:, block.lasso.model.block.places]) @ block.covariance
+            shifts = weights @ block.lasso.gradients(scores[:, block.lasso.model.block.indices]) @ block.covariance
             return (block.norms(block.solve(block.best + shifts, np.full(draws, strength))) > 0).mean(axis=0)
 
         step = partial(map_tasks, resample, self._blocks, label="Stability")
@@ -145,9 +156,7 @@ class Selection:
 
     @cached_property
     def _group_scores(self) -> np.ndarray:
-        groups = self._settings.folds * -(-_FEWEST_GROUPS // self._settings.folds)
-        scores = resumable("groups", lambda: {"all": self._solver.objective.group_scores(self._full, groups)})["all"]
-        return scores - scores.mean(axis=0)
+        return self._groups.deviations(self._full)
 
 
 def _diagonal_blocks(matrix: np.ndarray, count: int) -> np.ndarray:

@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from multimorbid.confidence import Z_95
+from multimorbid.progression.contrasts import by_stage
 from multimorbid.progression.learning import Learnt, learn
 from multimorbid.progression.problem import Problem
-from multimorbid.progression.tables import edge_table
 
 _LEAK = 0.25
 """A cluster is known only by its diagnoses, so this much of a chain's weaker log hazard ratio can leak past it."""
@@ -19,12 +20,16 @@ def without_shortcuts(problem: Problem, learnt: Learnt) -> Learnt:
     if not learnt.penalty or (problem.nodes["kind"] != "cluster").any():
         return learnt
     required = set(map("->".join, settings.edges("require", problem.cohort.conditions)))
-    edges = edge_table(replace(problem, settings=replace(settings, care=False)), learnt)
-    found = [edge for edge in _shortcuts(edges) if edge not in required]
+    structure = learnt.refit.structure
+    weights = by_stage(problem.frame, structure, learnt.full.counts_of(structure))[:, -1]
+    log_ratio, error = learnt.refit.contrasts(weights)
+    edges = structure.numbering.table(problem.nodes["condition"]).iloc[structure.edge_transition]
+    edges = edges.assign(parent=np.take(problem.names, structure.edge_parent), hazard_ratio=np.exp(log_ratio))
+    found = [edge for edge in _shortcuts(edges.assign(low=np.exp(log_ratio - Z_95 * error))) if edge not in required]
     if not found:
         return learnt
-    problem.notes.append(f"Left out, as no stronger than a missed cluster between them explains: {', '.join(found)}.")
-    return learn(replace(problem, settings=replace(settings, forbid=(*settings.forbid, *found)), notes=[]))
+    problem.note(f"Left out, as no stronger than a missed cluster between them explains: {', '.join(found)}.")
+    return learn(replace(problem, settings=replace(settings, forbid=(*settings.forbid, *found))))
 
 
 def _shortcuts(edges: pd.DataFrame) -> tuple[str, ...]:

@@ -1,8 +1,7 @@
-"""The gradient of the exact-time likelihood for many transitions at once, without a design matrix.
+"""Expected events for many transitions at once, without a design matrix.
 
-A person's log rates are running sums over the parents switched on so far, and a parent's gradient is the running sum
-of residuals while it is on. Every inner loop runs along the transitions, here called lanes.
-Single precision is enough: what is summed over people is residuals, and only within one shard.
+Going forward through a person's history, each move adds its rows of coefficients to the log rates. Going back, the
+events still expected after a move are the gradient of those rows. Every inner loop runs along the transitions.
 """
 
 from typing import Any, NamedTuple
@@ -10,217 +9,235 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from multimorbid.compute import kernel
-from multimorbid.progression.likelihood.exact._vectors import (
-    LANES,
-    add,
-    blend,
-    every,
-    exp,
-    least,
-    load,
-    lowest_bit,
-    reached,
-    store,
-)
-from multimorbid.progression.likelihood.exact.histories import ACTS, HAS, Steps
+from multimorbid.network.terms import damped
+from multimorbid.network.transitions import transition_of
+from multimorbid.network.windows import ABSENT
+from multimorbid.progression.likelihood.exact._vectors import BLOCK, add, every, exp, load, store
+from multimorbid.progression.likelihood.exact.histories import NO_NODE, Histories, stages_of_move
+from multimorbid.progression.likelihood.exact.situations import Points
+
+_PEOPLE_A_SUM = 1024  # Sums in single precision are kept this short.
 
 
-class Rows(NamedTuple):
-    """A row is one coefficient in a block of `LANES` lanes. Blocks in which a parent has no edge have no rows."""
+class Layout(NamedTuple):
+    """A batch of transitions as the kernels read it. A row is one coefficient for a `BLOCK` of transitions."""
 
-    starts: np.ndarray
-    """The rows of each parent, and last those of the baseline."""
-    place: np.ndarray
-    """The running sum that each goes into, in slots × lanes."""
-    fixed: np.ndarray
-    opens: np.ndarray
-    """Whether each is the first of its parent's rows for that sum. One more follows the last."""
-
-
-class Lanes(NamedTuple):
-    """What the walk needs to know of a run of transitions."""
-
-    lane_of: np.ndarray
-    """For each transition of the network, its lane, or -1."""
-    matters: np.ndarray
-    """For each node, then death, then none: whether it has a lane or is a parent."""
-    starts_at_risk: np.ndarray
-    """Sexes × lanes: 1 where a person with no conditions is at risk."""
-    allowed: np.ndarray
-    rows: Rows
-    slots: np.ndarray
-    """Cells × slots: the function of time that multiplies each running sum. The first is 1."""
-    extra: np.ndarray
-    """By level, what stands in for the last slot's function. Empty if there is no extra covariate."""
+    transitions: np.ndarray
+    column_of: np.ndarray
+    """For each transition of the network, its index in the batch, or -1."""
+    at_risk: np.ndarray
+    """Sexes × conditions absent or present × the batch."""
+    stage_rows: np.ndarray
+    """Nodes × stages. A move adds the rows between those of its two stages, or takes them away if it goes back."""
+    free_rows: np.ndarray
+    """Where the baseline's rows start, then each score's, and last where they end."""
+    row_target: np.ndarray
+    """The running sum that each row goes into, in functions of time × the batch."""
+    row_fixed: np.ndarray
+    """The person's own number that multiplies it."""
+    in_time: np.ndarray
+    """Cells × the functions of time that multiply the running sums. The first is 1."""
+    score_weights: np.ndarray
 
 
-class Sums(NamedTuple):
+class Tables(NamedTuple):
+    """Coefficients or sums, laid out for the kernels."""
+
     by_row: np.ndarray
-    """Rows × `LANES`: the gradient."""
     by_cell: np.ndarray
-    """Cells × lanes: observed less expected events."""
-    at_events: np.ndarray
-    """The sum of log rates at the events, less their number."""
+    """Cells × the batch: the part of the baseline that depends on time alone."""
 
 
-class Sampling(NamedTuple):
-    """A step's chance in a lane is its years × (its rate + `floor`) × the sum of the `boosts` that apply, up to 1."""
+class Course(NamedTuple):
+    """One person's time at risk, in spells within which no rate of the batch changes."""
 
-    stands_for: np.ndarray
-    """For each person: one over their chance of being walked."""
-    rarity: np.ndarray
-    boosts: np.ndarray
-    """× lanes: for each parent, then for everybody, then for each unit of rarity."""
-    floor: np.ndarray
-    filled: np.ndarray
-    """The chances so far in each lane. A point is drawn whenever they make up 1."""
-
-
-class Points(NamedTuple):
-    """In order of step. A weight is the events expected, over the chance of being drawn."""
-
-    person: np.ndarray
+    years: np.ndarray
     step: np.ndarray
-    lane: np.ndarray
-    weight: np.ndarray
-
-
-@kernel()
-def walk(
-    steps: Steps,
-    people: np.ndarray,
-    fixed: np.ndarray,
-    sex: np.ndarray,
-    lanes: Lanes,
-    by_row: np.ndarray,
-    by_cell: np.ndarray,
-    scratch: tuple,
-    sums: Sums,
-    sampling: Sampling,
-    points: Points,
-) -> tuple[int, int]:
-    """Add these people's share to `sums`, given the coefficients `by_row` and the log rates `by_cell`.
-
-    If `points` has room, draw those instead, until it may be full. Return how many people and points were done.
-    """
-    offsets, exposure, count, cells, targets, switches, levels = steps
-    lane_of, matters, starts_at_risk, allowed, rows, slot_values, extra = lanes
-    row_starts, row_place, row_fixed, opens = rows
-    gradient, residual_by_cell, at_events = sums
-    stands_for, rarity, boosts, floor, filled = sampling
-    drawn_person, drawn_step, drawn_lane, drawn_weight = points
-    log_rate, at_risk, now, boost, unit, residuals, times, own, marks, (kept_at, earlier) = scratch
-    has, acts, last_switch, touched = marks
-    nodes, slots, width = len(lane_of) // 2, len(times), len(now)
-    sum_size, drawing, drawn = slots * width, len(drawn_step) > 0, 0
-    unit[width] = 1  # From `width - lane` on, it is 1 in that lane alone.
-    for done, person in enumerate(people):
-        first, stop = np.uint64(offsets[person]), np.uint64(offsets[person + 1])
-        if drawing:
-            if drawn + np.int64(stop - first) * width > len(drawn_step):
-                return done, drawn
-            blend(boost, 0, 0.0, boosts, nodes * width, 1.0, width)
-            blend(boost, 0, 1.0, boosts, (nodes + 1) * width, rarity[person], width)
-        for column in range(len(own)):
-            own[column] = fixed[person, column]
-        for place in range(0, sum_size, LANES):
-            store(log_rate, place, every(0))
-        blend(at_risk, 0, 0.0, starts_at_risk, sex[person] * width, 1.0, width)
-        _act(rows, np.int64(nodes), np.int64(1), own, by_row, log_rate)
-        # The running sums of residuals move on to a fresh place after a switch, which keeps their values at it.
-        touched[0], acts[nodes], last_switch[nodes], kept_at[1], earlier[1] = nodes, 1, 1, 0, 0
-        touches, switch, latest, fresh, years, mark = 1, 1, 0, sum_size, 0.0, person + 1
-
-        for step in range(first, stop):
-            cell, node, following = np.uint32(cells[step]), targets[step], step + np.uint64(1)
-            years += exposure[step]
-            passing = not matters[node] and following < stop and cells[following] == cell
-            if passing and (not len(extra) or levels[following] == levels[step]):
-                continue  # No rate changes, so its years join those of the next step.
-            if years > 0 or count[step] > 0:
-                for slot in range(slots):
-                    times[slot] = slot_values[cell, slot]
-                if len(extra):
-                    times[slots - 1] = extra[levels[step]]
-                for lane in range(0, width, LANES):
-                    store(now, lane, load(by_cell, cell * width + lane) + load(log_rate, lane))
-                for slot in range(1, slots):
-                    blend(now, 0, 1.0, log_rate, slot * width, times[slot], width)
-
-                if drawing:
-                    span = years * stands_for[person]
-                    for lane in range(0, width, LANES):
-                        rate = exp(load(now, lane))
-                        chance = load(at_risk, lane) * every(span) * load(boost, lane) * (rate + load(floor, lane))
-                        add(filled, lane, least(chance, every(1)))
-                        store(now, lane, rate)
-                    for lane in range(0, width, LANES):
-                        full = reached(load(filled, lane), every(1))
-                        while full:
-                            hit = np.uint64(lane + lowest_bit(full))
-                            full &= full - 1
-                            filled[hit] -= 1
-                            drawn_person[drawn], drawn_step[drawn], drawn_lane[drawn] = person, step, hit
-                            drawn_weight[drawn] = now[hit] * max(span, 1 / (boost[hit] * (now[hit] + floor[hit])))
-                            drawn += 1
-                else:
-                    changed = lane_of[2 * nodes if node == nodes else node + nodes * (has[node] == mark)]
-                    changed = changed if count[step] else -1
-                    if changed >= 0:
-                        at_events[changed] += at_risk[changed] * count[step] * (np.float64(now[changed]) - 1)
-                    for lane in range(0, width, LANES):
-                        observed = every(count[step]) * load(unit, width - changed + lane)
-                        store(now, lane, load(at_risk, lane) * (observed + every(-years) * exp(load(now, lane))))
-                    blend(residual_by_cell, cell * width, 1.0, now, 0, 1.0, width)
-                    for slot in range(slots):
-                        for lane in range(0, width, LANES):
-                            place, residual = slot * width + lane, every(times[slot]) * load(now, lane)
-                            store(residuals, fresh + place, load(residuals, latest + place) + residual)
-                    latest = fresh
-                years = 0.0
-
-            if switches[step] & HAS and matters[node]:
-                has[node] = 0 if has[node] == mark else mark
-                for state in range(2):
-                    turned = lane_of[node + nodes * state]
-                    if turned >= 0:
-                        # A whole vector, since loading one that was written in part stalls the processor.
-                        flip = allowed[sex[person], turned] * (1 if (has[node] == mark) == state else -1)
-                        lane = turned & -LANES
-                        add(at_risk, lane, every(flip) * load(unit, width - turned + lane))
-            if switches[step] & ACTS and row_starts[node] < row_starts[node + 1]:
-                acts[node], switch, fresh = 1 - acts[node], switch + 1, latest + sum_size
-                touched[touches], kept_at[switch], earlier[switch] = node, latest, last_switch[node]
-                touches += last_switch[node] == 0
-                last_switch[node], sign = switch, 2 * acts[node] - 1
-                _act(rows, np.int64(node), np.int64(sign), own, by_row, log_rate)
-                if drawing:
-                    blend(boost, 0, 1.0, boosts, node * width, sign, width)
-
-        for touch in range(touches):
-            parent, while_on = np.uint32(touched[touch]), every(0)
-            then, before, is_on = kept_at[last_switch[parent]], earlier[last_switch[parent]], acts[parent]
-            for row in range(row_starts[parent], row_starts[parent + np.uint32(not drawing)]):
-                if opens[row]:
-                    place, switch, sign = row_place[row], before, 1 - 2 * is_on
-                    while_on = every(is_on) * load(residuals, latest + place)
-                    while_on = while_on + every(sign) * load(residuals, then + place)
-                    while switch:
-                        sign = -sign
-                        while_on = while_on + every(sign) * load(residuals, kept_at[np.uint64(switch)] + place)
-                        switch = earlier[np.uint64(switch)]
-                add(gradient, row * LANES, every(own[row_fixed[row]]) * while_on)
-            acts[parent] = last_switch[parent] = 0
-    return len(people), drawn
+    rates: np.ndarray
+    """Spells × the batch, and zero where not at risk."""
+    change_rows: np.ndarray
+    """Changes × (the first row, the row after the last, the spell from which it holds)."""
+    change_amount: np.ndarray
+    own: np.ndarray
+    sums: np.ndarray
+    at_risk: np.ndarray
+    counts: np.ndarray
+    """2 × scores: each count, and its damped value."""
 
 
 @kernel(inline=True)
-def _act(rows: Rows, node: Any, sign: Any, own: np.ndarray, by_row: np.ndarray, log_rate: np.ndarray) -> None:
-    """Add a parent's effects to the log rates, or take them away."""
-    starts, place, fixed, opens = rows
-    effect = every(0)
-    for row in range(starts[np.uint32(node)], starts[np.uint32(node + 1)]):
-        effect = effect + every(own[fixed[row]]) * load(by_row, row * LANES)
-        if opens[row + np.uint32(1)]:
-            add(log_rate, place[row], every(sign) * effect)
-            effect = every(0)
+def _add_rows(layout: Layout, course: Course, change: Any, by_row: np.ndarray, sums: np.ndarray) -> None:
+    amount = course.change_amount[change]
+    for row in range(course.change_rows[change, 0], course.change_rows[change, 1]):
+        add(sums, layout.row_target[row], every(amount * course.own[layout.row_fixed[row]]) * load(by_row, row * BLOCK))
+
+
+@kernel(inline=True)
+def _note(course: Course, changes: Any, first: Any, stop: Any, amount: Any, spell: Any) -> Any:
+    course.change_rows[changes, 0], course.change_rows[changes, 1] = first, stop
+    course.change_rows[changes, 2], course.change_amount[changes] = spell, amount
+    return changes + np.uint64(1)
+
+
+@kernel(inline=True)
+def _follow(histories: Histories, person: Any, layout: Layout, coefficients: Tables, course: Course) -> tuple[Any, Any]:
+    """Fill in a person's course, and return the numbers of its spells and changes."""
+    steps, width, sex = histories.steps, len(course.at_risk), histories.sex[person]
+    nodes, scores = len(layout.stage_rows), len(layout.score_weights)
+    for column in range(len(course.own)):
+        course.own[column] = histories.fixed[person, column]
+    for start in range(0, len(course.sums), BLOCK):
+        store(course.sums, start, every(0))
+    for start in range(0, width, BLOCK):
+        store(course.at_risk, start, load(layout.at_risk, 2 * sex * width + start))
+    for score in range(scores):
+        course.counts[0, score] = course.counts[1, score] = 0
+    spells = applied = np.uint64(0)
+    changes = _note(course, applied, layout.free_rows[0], layout.free_rows[1], np.float32(1), spells)
+
+    changed, cell = True, np.uint16(0)
+    for step in range(np.uint64(steps.offsets[person]), np.uint64(steps.offsets[person + 1])):
+        if steps.years[step] > 0 and (changed or steps.cell[step] != cell):
+            for change in range(applied, changes):
+                _add_rows(layout, course, change, coefficients.by_row, course.sums)
+            applied, changed, cell = changes, False, steps.cell[step]
+            _write_rates(layout, coefficients, course, cell, np.int64(spells) * width)
+            course.years[spells], course.step[spells] = steps.years[step], step
+            spells += np.uint64(1)
+        elif steps.years[step] > 0:
+            course.years[spells - np.uint64(1)] += steps.years[step]
+        if steps.node[step] == NO_NODE or steps.node[step] == nodes:
+            continue
+
+        node, (before, after) = np.uint16(steps.node[step]), stages_of_move(steps.move[step])
+        left, reached = layout.stage_rows[node, np.uint8(before)], layout.stage_rows[node, np.uint8(after)]
+        if left != reached:
+            sign = np.float32(1 if reached > left else -1)
+            changes, changed = _note(course, changes, min(left, reached), max(left, reached), sign, spells), True
+        for was_present in range(2 * (before == ABSENT or after == ABSENT)):
+            column = layout.column_of[transition_of(node, was_present, nodes)]
+            if column >= 0:
+                course.at_risk[column], changed = layout.at_risk[sex, np.int64(after != ABSENT), column], True
+        for score in range(scores):
+            more = layout.score_weights[score, node, after] - layout.score_weights[score, node, before]
+            if more != 0:
+                course.counts[0, score] += more
+                value, first, stop = (
+                    damped(course.counts[0, score]),
+                    layout.free_rows[score + 1],
+                    layout.free_rows[score + 2],
+                )
+                changes = _note(course, changes, first, stop, np.float32(value - course.counts[1, score]), spells)
+                course.counts[1, score], changed = value, True
+    return spells, applied
+
+
+@kernel(inline=True)
+def _write_rates(layout: Layout, coefficients: Tables, course: Course, cell: Any, target: Any) -> None:
+    width, functions = len(course.at_risk), layout.in_time.shape[1]
+    for start in range(0, width, BLOCK):
+        log_rate = load(coefficients.by_cell, cell * width + start) + load(course.sums, start)
+        for function in range(1, functions):
+            log_rate = log_rate + every(layout.in_time[cell, function]) * load(course.sums, function * width + start)
+        store(course.rates, target + start, load(course.at_risk, start) * exp(log_rate))
+
+
+@kernel()
+def add_expected(
+    histories: Histories,
+    people: np.ndarray,
+    layout: Layout,
+    coefficients: Tables,
+    course: Course,
+    recent: Tables,
+    totals: Tables,
+) -> None:
+    """Add to `totals` the events that these people expect, by row and by cell. `recent` is zero before and after."""
+    width, functions, to_come = len(course.at_risk), layout.in_time.shape[1], course.sums
+    for done, person in enumerate(people):
+        spells, changes = _follow(histories, person, layout, coefficients, course)
+        for start in range(0, len(to_come), BLOCK):
+            store(to_come, start, every(0))
+        change = np.int64(changes) - 1
+        for spell in range(np.int64(spells) - 1, -1, -1):
+            cell, years = histories.steps.cell[course.step[spell]], course.years[spell]
+            for start in range(0, width, BLOCK):
+                expected = every(years) * load(course.rates, spell * width + start)
+                add(recent.by_cell, cell * width + start, expected)
+                add(to_come, start, expected)
+                for function in range(1, functions):
+                    add(to_come, function * width + start, every(layout.in_time[cell, function]) * expected)
+            while change >= 0 and course.change_rows[change, 2] == spell:
+                amount = course.change_amount[change]
+                for row in range(course.change_rows[change, 0], course.change_rows[change, 1]):
+                    times = every(amount * course.own[layout.row_fixed[row]])
+                    add(recent.by_row, row * BLOCK, times * load(to_come, layout.row_target[row]))
+                change -= 1
+        if (done + 1) % _PEOPLE_A_SUM == 0 or done + 1 == len(people):
+            _empty_into(recent.by_row, totals.by_row)
+            _empty_into(recent.by_cell, totals.by_cell)
+
+
+@kernel()
+def _empty_into(recent: np.ndarray, total: np.ndarray) -> None:
+    for index in range(len(recent)):
+        total[index] += recent[index]
+        recent[index] = 0
+
+
+class Sampling(NamedTuple):
+    """A spell's chance for a transition is its years × (its rate + `floor`) × the density that applies, up to 1."""
+
+    by_row: np.ndarray
+    """What each feature adds to the density while it is on."""
+    usual: np.ndarray
+    by_rarity: np.ndarray
+    """With `usual`, the density before any feature: that, plus this times the person's rarity."""
+    floor: np.ndarray
+
+
+@kernel()
+def draw_points(
+    histories: Histories,
+    first: int,
+    rarity: np.ndarray,
+    layout: Layout,
+    coefficients: Tables,
+    course: Course,
+    sampling: Sampling,
+    filled: np.ndarray,
+    points: Points,
+) -> tuple[int, int]:
+    """Draw from the person `first` onwards, until `points` may be full. Return the next person and the points drawn.
+
+    A point is drawn whenever the chances `filled` for its transition make up 1. Its weight is the events expected,
+    over its chance.
+    """
+    width, density, drawn = len(course.at_risk), course.sums, 0
+    for person in range(first, len(rarity)):
+        spells, changes = _follow(histories, person, layout, coefficients, course)
+        if drawn + np.int64(spells) * width > len(points.step):
+            return person, drawn
+        for start in range(0, width, BLOCK):
+            store(density, start, load(sampling.usual, start) + every(rarity[person]) * load(sampling.by_rarity, start))
+        change = np.uint64(0)
+        for spell in range(np.int64(spells)):
+            while change < changes and course.change_rows[change, 2] == spell:
+                _add_rows(layout, course, change, sampling.by_row, density)
+                change += np.uint64(1)
+            years, rates, full = course.years[spell], course.rates[spell * width : (spell + 1) * width], False
+            for column in range(width):
+                chance = min(years * density[column] * (rates[column] + sampling.floor[column]), np.float32(1))
+                filled[column] += chance if rates[column] > 0 else np.float32(0)
+                full |= filled[column] >= 1
+            for column in range(width * full):
+                if filled[column] >= 1:
+                    filled[column] -= 1
+                    stands_for = max(years, 1 / (density[column] * (rates[column] + sampling.floor[column])))
+                    points.person[drawn], points.step[drawn] = person, course.step[spell]
+                    points.transition[drawn], points.weight[drawn] = (
+                        layout.transitions[column],
+                        rates[column] * stands_for,
+                    )
+                    drawn += 1
+    return len(rarity), drawn

@@ -1,6 +1,6 @@
 """Short vectors for the kernels, held in registers. Their rows are short, and a compiled loop spends longer on checks.
 
-Arrays are read as flat, and no place is checked.
+Arrays are read as flat. Their bounds are checked only where Numba checks its own, under NUMBA_BOUNDSCHECK.
 """
 
 import math
@@ -11,32 +11,33 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import intrinsic, lower_builtin, models, register_jitable, register_model, type_callable
 
 WIDTH = 8
 """Of float64."""
-LANES = 16
+BLOCK = 16
 """Of float32."""
 _FUSED = ["contract"]
-_SINGLES = ir.VectorType(ir.FloatType(), LANES)
+_SINGLES = ir.VectorType(ir.FloatType(), BLOCK)
 
 
+@register_jitable
 def padded(length: Any, width: int = WIDTH) -> Any:
     return -(-length // width) * width
 
 
 def aligned_zeros(*shape: int) -> np.ndarray:
     """Of float32, placed so that no vector lies across two cache lines."""
-    room = np.zeros(math.prod(shape) + LANES, np.float32)
-    start = -room.__array_interface__["data"][0] // room.itemsize % LANES
-    return room[start : start - LANES].reshape(shape)
+    room = np.zeros(math.prod(shape) + BLOCK, np.float32)
+    start = -room.__array_interface__["data"][0] // room.itemsize % BLOCK
+    return room[start : start - BLOCK].reshape(shape)
 
 
 class _Vector(types.Type):
-    """`LANES` of float32. Two add or multiply lane by lane."""
+    """`BLOCK` of float32. Two add or multiply element by element."""
 
 
-_VECTOR = _Vector("lanes")
+_VECTOR = _Vector("block")
 register_model(_Vector)(lambda manager, kind: models.PrimitiveModel(manager, kind, _SINGLES))
 
 
@@ -52,8 +53,12 @@ _define(operator.mul, "fmul")
 
 
 def _address(context: Any, builder: ir.IRBuilder, kind: Any, array: Any, start: Any, vector: ir.VectorType) -> Any:
-    data = context.make_array(kind)(context, builder, array).data
-    return builder.bitcast(builder.gep(data, [start]), vector.as_pointer())
+    """Of the vector at `start`."""
+    array = context.make_array(kind)(context, builder, array)
+    if context.enable_boundscheck:
+        for index in (start, builder.add(start, start.type(vector.count - 1))):
+            cgutils.do_boundscheck(context, builder, index, array.nitems)
+    return builder.bitcast(builder.gep(array.data, [start]), vector.as_pointer())
 
 
 def _everywhere(builder: ir.IRBuilder, number: Any, vector: ir.VectorType) -> Any:
@@ -62,7 +67,7 @@ def _everywhere(builder: ir.IRBuilder, number: Any, vector: ir.VectorType) -> An
 
 
 def _every(_: Any, number: Any) -> Any:
-    """One number in every lane."""
+    """One number in every element."""
     return _VECTOR(types.float32), lambda _, builder, __, arguments: _everywhere(builder, arguments[0], _SINGLES)
 
 
@@ -90,43 +95,23 @@ def _add(_: Any, array: Any, start: Any, vector: Any) -> Any:
     return (types.void(array, types.intp, _VECTOR), generate) if array.dtype == types.float32 else None
 
 
-def _least(_: Any, left: Any, right: Any) -> Any:
-    def generate(_: Any, builder: ir.IRBuilder, __: Any, arguments: Any) -> Any:
-        return builder.select(builder.fcmp_ordered("<", *arguments), *arguments)
-
-    return _VECTOR(_VECTOR, _VECTOR), generate
-
-
-def _reached(_: Any, vector: Any, bound: Any) -> Any:
-    """A bit for each lane that is at its bound or above."""
-
-    def generate(_: Any, builder: ir.IRBuilder, __: Any, arguments: Any) -> Any:
-        return builder.zext(builder.bitcast(builder.fcmp_ordered(">=", *arguments), ir.IntType(LANES)), ir.IntType(64))
-
-    return types.int64(_VECTOR, _VECTOR), generate
-
-
-def _lowest_bit(_: Any, bits: Any) -> Any:
-    return types.int64(types.int64), lambda _, builder, __, arguments: builder.cttz(arguments[0], cgutils.true_bit)
-
-
 def _exp(_: Any, vector: Any) -> Any:
     """Within 5e-7 from -40 to 20, and held there."""
 
     def generate(_: Any, builder: ir.IRBuilder, __: Any, arguments: Any) -> Any:
         def number(value: float) -> Any:
-            return _SINGLES([value] * LANES)
+            return _SINGLES([value] * BLOCK)
 
         def line(slope: Any, x: Any, intercept: Any) -> Any:
             return builder.fadd(builder.fmul(slope, x, flags=_FUSED), intercept, flags=_FUSED)
 
-        x, whole = arguments[0], ir.VectorType(ir.IntType(32), LANES)
+        x, whole = arguments[0], ir.VectorType(ir.IntType(32), BLOCK)
         for comparison, bound in ((">", number(-40.0)), ("<", number(20.0))):
             x = builder.select(builder.fcmp_ordered(comparison, x, bound), x, bound)
         # Adding this rounds to a whole number, and leaves the exponent of 2 to that power in the lowest bits.
         shift = number(1.5 * 2**23 + 127)
         twos = line(number(1 / math.log(2)), x, shift)
-        power = builder.bitcast(builder.shl(builder.bitcast(twos, whole), whole([23] * LANES)), _SINGLES)
+        power = builder.bitcast(builder.shl(builder.bitcast(twos, whole), whole([23] * BLOCK)), _SINGLES)
         rest = line(number(-math.log(2)), builder.fsub(twos, shift), x)
         square, series = builder.fmul(rest, rest), number(1 / 720)
         for order in (4, 2, 0):
@@ -137,36 +122,27 @@ def _exp(_: Any, vector: Any) -> Any:
     return _VECTOR(_VECTOR), generate
 
 
-def _blend(_: Any, target: Any, into: Any, kept: Any, source: Any, start: Any, times: Any, length: Any) -> Any:
-    """target[into:][:length] = kept × itself + times × source[start:][:length], in arrays of one float type.
-
-    `length` must be a multiple of that type's width.
-    """
+def _blend(_: Any, target: Any, into: Any, source: Any, start: Any, times: Any, length: Any) -> Any:
+    """target[into:][:length] += times × source[start:][:length], in float64. `length` is a multiple of `WIDTH`."""
 
     def generate(context: Any, builder: ir.IRBuilder, _: Any, arguments: Any) -> Any:
-        vector = ir.VectorType(context.get_value_type(target.dtype), WIDTH * 64 // target.dtype.bitwidth)
-
-        def scaled(pointer: Any, factor: Any) -> Any:
-            return builder.fmul(_everywhere(builder, factor, vector), builder.load(pointer, align=4), flags=_FUSED)
-
-        targets = _address(context, builder, target, arguments[0], arguments[1], vector)
-        sources, length = _address(context, builder, source, arguments[3], arguments[4], vector), arguments[6]
-        with cgutils.for_range(builder, builder.udiv(length, length.type(vector.count))) as loop:
-            here, there = (builder.gep(pointer, [loop.index]) for pointer in (targets, sources))
-            total = builder.fadd(scaled(here, arguments[2]), scaled(there, arguments[5]), flags=_FUSED)
-            builder.store(total, here, align=4)
+        vector, width = ir.VectorType(ir.DoubleType(), WIDTH), arguments[5].type(WIDTH)
+        factor = _everywhere(builder, arguments[4], vector)
+        with cgutils.for_range(builder, builder.udiv(arguments[5], width)) as loop:
+            done = builder.mul(loop.index, width)
+            here = _address(context, builder, target, arguments[0], builder.add(arguments[1], done), vector)
+            there = _address(context, builder, source, arguments[2], builder.add(arguments[3], done), vector)
+            scaled = builder.fmul(factor, builder.load(there, align=8), flags=_FUSED)
+            builder.store(builder.fadd(builder.load(here, align=8), scaled, flags=_FUSED), here, align=8)
         return context.get_dummy_value()
 
-    signature = types.void(target, types.intp, target.dtype, source, types.intp, target.dtype, types.intp)
-    return (signature, generate) if target.dtype == source.dtype else None
+    signature = types.void(target, types.intp, source, types.intp, types.float64, types.intp)
+    return (signature, generate) if target.dtype == source.dtype == types.float64 else None
 
 
 every: Any = intrinsic(_every)
 load: Any = intrinsic(_load)
 store: Any = intrinsic(_store)
 add: Any = intrinsic(_add)
-least: Any = intrinsic(_least)
-reached: Any = intrinsic(_reached)
-lowest_bit: Any = intrinsic(_lowest_bit)
 exp: Any = intrinsic(_exp)
 blend: Any = intrinsic(_blend)

@@ -1,4 +1,4 @@
-"""With few conditions and categorical covariates, a cohort reduces to counts and times for each pattern."""
+"""With few conditions and categorical covariates, a cohort's time at risk reduces to the years in each situation."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,22 +9,26 @@ import pandas as pd
 from multimorbid.cohort import offsets_of, owners
 from multimorbid.compute import Part, map_shards
 from multimorbid.progression.design.frame import Frame
-from multimorbid.progression.likelihood.exact.histories import ACTS, HAS, Histories, empty_steps
+from multimorbid.progression.design.timing import Timing
+from multimorbid.progression.likelihood.exact.histories import (
+    NO_NODE,
+    Histories,
+    empty_steps,
+    move_between,
+    stages_of_move,
+)
 
 _MOST_NODES = 12
 _MOST_PATTERNS = 2_048
-_WORTHWHILE_SHARE = 0.5
+_WORTHWHILE_SHARE = 0.2  # The information is then exact, which costs several times as much a step.
 
 
 class Totals(NamedTuple):
-    """A row for each distinct situation: a pattern of fixed covariates and sex, a cell, a level and a state."""
-
     patterns: np.ndarray
-    pattern: np.ndarray
-    situation: np.ndarray
-    """From the highest bits: which conditions act, which are held, the cell and the level."""
-    amounts: np.ndarray
-    """The changes of each node, the deaths, and the years."""
+    """The distinct rows of fixed covariates and sex."""
+    situations: np.ndarray
+    """Distinct rows of a pattern, a state and a cell. A state has a digit for the stage of each node."""
+    years: np.ndarray
 
 
 def distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -37,68 +41,54 @@ def distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return first, which
 
 
-def collapsed(parts: Sequence[Part[Histories]], frame: Frame) -> Histories | None:
-    """Histories with the same likelihood, in which a "person" is a pattern. `None` if they would be no shorter."""
+def collapsed(parts: Sequence[Part[Histories]], frame: Frame, timing: Timing) -> Histories | None:
+    """Histories that expect the same events, in which a "person" is a pattern. `None` if they would be no shorter."""
     if frame.nodes > _MOST_NODES:
         return None
+    digits = np.append(timing.stages ** np.arange(frame.nodes), 0)
     merged, steps = None, 0
-    for totals, walked in map_shards(_totals, parts, frame.nodes):
+    for totals, walked in map_shards(_totals, parts, digits):
         if totals is None:
             return None
         if merged is not None:
-            totals = totals._replace(pattern=totals.pattern + len(merged.patterns))
+            totals.situations[:, 0] += len(merged.patterns)
             totals = _merged(Totals(*map(np.concatenate, zip(merged, totals, strict=True))))
         merged, steps = totals, steps + walked
-    if merged is None or not steps:
-        return None
-    histories = _as_histories(merged, frame.nodes)
-    return histories if len(histories.steps.cell) < _WORTHWHILE_SHARE * steps else None
+        if len(merged.years) > _WORTHWHILE_SHARE * steps > 0:
+            return None
+    return _as_histories(merged, digits[:-1], timing.stages) if merged and steps else None
 
 
-def _totals(histories: Histories, nodes: int) -> tuple[Totals | None, int]:
-    steps = histories.steps
-    people = np.column_stack([histories.fixed, histories.sex])
+def _totals(histories: Histories, digits: np.ndarray) -> tuple[Totals | None, int]:
+    steps, people = histories.steps, np.column_stack([histories.fixed, histories.sex])
     first, pattern = distinct_rows(people)
     if len(first) > _MOST_PATTERNS:
         return None, 0
-    switches = steps.switches.astype(np.int64)
-    flips = ((switches & HAS) | (switches & ACTS) << (nodes - 1)) << steps.target.clip(0)
-    before = np.bitwise_xor.accumulate(np.append(0, flips))
-    person = owners(steps.offsets)
-    state = before[:-1] ^ before[steps.offsets[:-1]][person]
-    situation = state << 27 | steps.cell.astype(np.int64) << 12 | steps.level
-    row, keys = pd.factorize(pattern[person] << 51 | situation)
-    amounts = np.bincount(row * (nodes + 2) + steps.target.clip(0), steps.changes, len(keys) * (nodes + 2))
-    amounts = amounts.reshape(-1, nodes + 2).astype(float)
-    amounts[:, -1] = np.bincount(row, steps.exposure, len(keys))
-    used = amounts.any(axis=1)
-    return Totals(people[first], keys[used] >> 51, keys[used] & (2**51 - 1), amounts[used]), len(row)
+    before, after = stages_of_move(steps.move.astype(np.int64))
+    reached, person = np.cumsum(np.append(0, (after - before) * digits[steps.node])), owners(steps.offsets)
+    situations = np.column_stack([pattern[person], reached[:-1] - reached[steps.offsets[:-1]][person], steps.cell])
+    return _merged(Totals(people[first], situations[steps.years > 0], steps.years[steps.years > 0])), len(person)
 
 
 def _merged(totals: Totals) -> Totals:
     first, pattern = distinct_rows(totals.patterns)
-    kept, row = distinct_rows(np.column_stack([pattern[totals.pattern], totals.situation]))
-    amounts = np.column_stack([np.bincount(row, column, len(kept)) for column in totals.amounts.T])
-    return Totals(totals.patterns[first], pattern[totals.pattern[kept]], totals.situation[kept], amounts)
+    situations = np.column_stack([pattern[totals.situations[:, 0]], totals.situations[:, 1:]])
+    kept, row = distinct_rows(situations)
+    return Totals(totals.patterns[first], situations[kept], np.bincount(row, totals.years, len(kept)))
 
 
-def _as_histories(totals: Totals, nodes: int) -> Histories:
-    """Each pattern walks through its situations: switch what differs, then spend the years and count the changes."""
-    order = np.lexsort([totals.situation, totals.pattern])
-    pattern, situation, amounts = totals.pattern[order], totals.situation[order], totals.amounts[order]
-    state = situation >> 27
-    flips = state ^ np.where(np.diff(pattern, prepend=-1) == 0, np.roll(state, 1), 0)
-    bits = flips[:, None] >> np.arange(nodes)
-    switches = (bits & 1) * HAS + (bits >> nodes & 1) * ACTS
-    row, column = np.nonzero(np.column_stack([switches, amounts]))
-    amount = np.where(column >= nodes, amounts[row, column - nodes], 0.0)
-    is_time = column == 2 * nodes + 1
+def _as_histories(totals: Totals, digits: np.ndarray, stages: int) -> Histories:
+    """Each pattern goes through its situations: it moves the nodes that differ, and then spends the years."""
+    order = np.lexsort(totals.situations.T[::-1])
+    pattern, state, cell = totals.situations[order].T
+    after = state[:, None] // digits % stages
+    before = np.roll(after, 1, axis=0) * (np.diff(pattern, prepend=-1) == 0)[:, None]
+    row, node = np.nonzero(np.column_stack([before != after, np.ones(len(state), bool)]))
+    spends = node == len(digits)
 
     steps = empty_steps(len(totals.patterns), len(row))
-    steps.offsets[:] = offsets_of(pattern[row], len(totals.patterns))
-    steps.exposure[:], steps.changes[:] = amount * is_time, amount * ~is_time
-    steps.cell[:], steps.level[:] = situation[row] >> 12 & (2**15 - 1), situation[row] & (2**12 - 1)
-    steps.target[:] = np.where(is_time, -1, np.where(column < nodes, column, column - nodes))
-    steps.switches[:] = np.where(column < nodes, switches[row, column.clip(max=nodes - 1)], 0)
+    steps.offsets[:], steps.node[:] = offsets_of(pattern[row], len(totals.patterns)), np.where(spends, NO_NODE, node)
+    steps.years[spends], steps.cell[spends] = totals.years[order], cell
+    steps.move[~spends] = move_between(before, after)[row[~spends], node[~spends]]
     fixed, sex = totals.patterns[:, :-1].copy(), totals.patterns[:, -1].astype(np.int8)
     return Histories(steps, fixed, sex, np.zeros((2, len(sex))))

@@ -3,151 +3,162 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 
+from multimorbid import limits
 from multimorbid.cohort import Shard
+from multimorbid.cohort.sex import can_have
 from multimorbid.compute import kernel
+from multimorbid.network.windows import ABSENT, FIRST_WINDOW, LONG_STANDING
 from multimorbid.progression.design.frame import Frame
 
-HAS, ACTS = 1, 2
-"""What a step may switch: whether the person has the condition, and whether it acts as a parent."""
+NO_NODE = -1
+EVENT = 128
+"""Added to a move that is an onset, remission or death during time at risk."""
+_STAGES = FIRST_WINDOW + limits.WINDOWS + 1  # The last is for a lag. Its square must stay below EVENT.
 
 
 class Steps(NamedTuple):
-    """A step spends `exposure` years in a cell, then counts `changes` of `target`, then makes its switches."""
+    """A step spends `years` in a cell of age and calendar time, and then moves one node from a stage to another.
+
+    Moves at one time follow each other in steps of no years.
+    """
 
     offsets: np.ndarray  # int32, for each person
-    exposure: np.ndarray  # float32
-    changes: np.ndarray  # float32
-    cell: np.ndarray  # int32
-    target: np.ndarray  # int16: a node, the number of nodes for death, or -1
-    switches: np.ndarray  # int8
-    level: np.ndarray  # int16: the number of conditions acting, or the days with a record in the year before
+    years: np.ndarray  # float32
+    cell: np.ndarray  # uint16
+    node: np.ndarray  # int16; death is the node after the last condition
+    move: np.ndarray  # uint8
 
 
 class Histories(NamedTuple):
     steps: Steps
     fixed: np.ndarray
+    """People × the parts of the design's columns that do not move with age or year."""
     sex: np.ndarray
     draws: np.ndarray
     """2 × people in [0, 1): for folds, and for sampling."""
 
+    def load(self) -> "Histories":
+        return self
+
+
+@register_jitable
+def move_between(before: Any, after: Any) -> Any:
+    return before * _STAGES + after
+
+
+@register_jitable
+def stages_of_move(move: Any) -> tuple[Any, Any]:
+    """The stage before, and the stage after."""
+    return (move & (EVENT - 1)) // _STAGES, (move & (EVENT - 1)) % _STAGES
+
 
 def empty_steps(people: int, steps: int) -> Steps:
-    kinds = (np.float32, np.float32, np.int32, np.int16, np.int8, np.int16)
-    blank = Steps(np.zeros(people + 1, np.int32), *(np.zeros(steps, kind) for kind in kinds))
-    blank.target[:] = -1
-    return blank
+    years, cell, move = (np.zeros(steps, kind) for kind in (np.float32, np.uint16, np.uint8))
+    return Steps(np.zeros(people + 1, np.int32), years, cell, np.full(steps, NO_NODE, np.int16), move)
 
 
-def histories_of(shard: Shard, frame: Frame, lag: float, contacts: bool, seed: int) -> Histories:
-    """With `contacts`, a step's level is the person's use of care, and otherwise their number of conditions."""
-    periods, episodes, grid = shard.periods, shard.episodes, frame.grid
-    age_step = min(grid.age_step, 1.0) if contacts else grid.age_step
-    by_year = grid.years > 1
-    cuts = (periods.end - periods.start).sum() * (1 / age_step + by_year) + 4 * len(periods.start)
-    steps = empty_steps(len(shard), int(cuts) + 4 * len(episodes.onset) + len(shard))
-    room = 4 * np.diff(episodes.offsets).max(initial=0) + 2
-    node = frame.node_of[episodes.condition]
-    _lay_out(
-        (periods.offsets.copy(), periods.start.copy(), periods.end.copy()),
-        (episodes.offsets.copy(), node, episodes.onset.copy(), episodes.end.copy(), episodes.prevalent.copy()),
-        (shard.contacts.offsets.copy(), shard.contacts.age.copy(), shard.contacts.days.copy()),
-        np.array([np.nan_to_num(shard.entry, nan=-np.inf), shard.death, np.nan_to_num(shard.birth)]),
-        (grid.age_start, grid.age_step, grid.ages, grid.year_start, grid.years),
-        (float(age_step), float(lag), contacts, frame.nodes),
-        (np.empty(room), np.empty(room, np.int64)),
-        steps,
-    )
+class _People(NamedTuple):
+    entry: np.ndarray
+    death: np.ndarray
+    birth: np.ndarray
+    sex: np.ndarray
+
+
+class _Moves(NamedTuple):
+    """One person's, in order of time, with one more at infinity."""
+
+    time: np.ndarray
+    code: np.ndarray
+    """256 × the node + the move."""
+
+
+def histories_of(shard: Shard, frame: Frame, cuts: np.ndarray, seed: int) -> Histories:
+    """`cuts` holds the years after an onset at which a condition passes to its next stage."""
+    periods, grid, sex = shard.periods, frame.grid, frame.sexes(shard)
+    episodes = shard.episodes._replace(condition=frame.node_of[shard.episodes.condition])
+    cells = (periods.end - periods.start).sum() * (1 / grid.age_step + (grid.years > 1)) + 4 * len(periods.start)
+    steps = empty_steps(len(shard), int(cells) + (2 + len(cuts)) * len(episodes.onset) + len(shard))
+    most_moves = (2 + len(cuts)) * np.diff(episodes.offsets).max(initial=0) + 2
+    people = _People(np.nan_to_num(shard.entry, nan=-np.inf), shard.death, np.nan_to_num(shard.birth), sex)
+    moves = _Moves(np.empty(most_moves), np.empty(most_moves, np.int64))
+    _lay_out(_copied(periods), _copied(episodes), _copied(people), frame.limited_to, grid, cuts, moves, steps)
     steps = Steps(steps.offsets, *(values[: steps.offsets[-1]].copy() for values in steps[1:]))
     draws = np.array([shard.uniform(seed, "progression folds"), shard.uniform(seed, "progression sample")])
-    return Histories(steps, frame.fixed(shard), frame.sexes(shard), draws)
+    return Histories(steps, frame.fixed(shard), sex, draws)
+
+
+def _copied(arrays: Any) -> Any:
+    """Copies are always writable, and so need the kernel compiled only once."""
+    return arrays._make(map(np.array, arrays))
 
 
 @kernel(inline=True)
-def toggle(members: np.ndarray, size: int, member: Any) -> int:
-    """Add `member` to the first `size` of `members`, or take it out if it is there. Return the new size."""
-    place = 0
-    while place < size and members[place] != member:
-        place += 1
-    members[place] = member if place == size else members[size - 1]
-    return size + 1 if place == size else size - 1
+def _insert(moves: _Moves, count: int, time: float, code: int) -> int:
+    times, codes = moves
+    index = count
+    while index and times[index - 1] > time:
+        times[index], codes[index] = times[index - 1], codes[index - 1]
+        index -= 1
+    times[index], codes[index] = time, code
+    return count + 1
 
 
-@kernel()
-def _insert(times: np.ndarray, codes: np.ndarray, size: int, time: float, code: Any) -> int:
-    """Keep the changes in order of time. At one time, all that a person has changes before anything acts."""
-    place = size
-    while place and (times[place - 1] > time or (times[place - 1] == time and codes[place - 1] & 3 > code & 3)):
-        times[place], codes[place] = times[place - 1], codes[place - 1]
-        place -= 1
-    times[place], codes[place] = time, code
-    return size + 1
+@kernel(inline=True)
+def _list_moves(episodes: Any, people: _People, person: int, limited_to: Any, cuts: np.ndarray, moves: _Moves) -> None:
+    """A prevalent condition's date is often just the day of registration, so it is long-standing from the start."""
+    count: Any = np.int64(0)  # Not a literal, which would compile `_insert` twice.
+    for episode in range(episodes.offsets[person], episodes.offsets[person + 1]):
+        node, onset, end = np.int64(episodes.condition[episode]), episodes.onset[episode], episodes.end[episode]
+        if node < 0:
+            continue
+        is_new, event = not episodes.prevalent[episode], EVENT * can_have(people.sex[person], limited_to[node])
+        stage = FIRST_WINDOW if is_new and len(cuts) else LONG_STANDING
+        count = _insert(moves, count, onset, 256 * node + move_between(ABSENT, stage) + event * is_new)
+        while stage != LONG_STANDING and onset + cuts[stage - FIRST_WINDOW] < end:
+            later = stage + 1 if stage + 1 - FIRST_WINDOW < len(cuts) else LONG_STANDING
+            count = _insert(moves, count, onset + cuts[stage - FIRST_WINDOW], 256 * node + move_between(stage, later))
+            stage = later
+        if end < np.inf:
+            count = _insert(moves, count, end, 256 * node + move_between(stage, ABSENT) + event)
+    count = _insert(moves, count, people.death[person], 256 * len(limited_to) + EVENT)
+    moves.time[count] = np.inf
 
 
 @kernel()
 def _lay_out(
-    periods: tuple,
-    episodes: tuple,
-    contacts: tuple,
-    people: np.ndarray,
-    grid: tuple,
-    rules: tuple,
-    changes: tuple,
+    periods: Any,
+    episodes: Any,
+    people: _People,
+    limited_to: np.ndarray,
+    grid: Any,
+    cuts: np.ndarray,
+    moves: _Moves,
     steps: Steps,
 ) -> None:
-    """A change is coded as 16 × node + 8 × (it is prevalent) + 4 × (it begins) + its switch."""
-    age_start, cell_width, ages, year_start, years = grid
-    age_step, lag, by_contacts, nodes = rules
-    times, codes = changes
-    offsets, exposure, count, cells, targets, switches, levels = steps
     made = 0
-    for person in range(people.shape[1]):
-        entry, death, birth = people[0, person], people[1, person], people[2, person]
-        size: Any = np.int64(0)  # Not a literal, which would compile `_insert` twice.
-        for episode in range(episodes[0][person], episodes[0][person + 1]):
-            node, onset, end = np.int64(episodes[1][episode]), episodes[2][episode], episodes[3][episode]
-            if node >= 0:
-                size = _insert(times, codes, size, onset, 16 * node + 8 * episodes[4][episode] + 4 + HAS)
-                size = _insert(times, codes, size, end, 16 * node + HAS) if end < np.inf else size
-                if end > onset + lag:
-                    size = _insert(times, codes, size, onset + lag, 16 * node + 4 + ACTS)
-                    size = _insert(times, codes, size, end, 16 * node + ACTS) if end < np.inf else size
-        size = _insert(times, codes, size, death, 16 * nodes + HAS)
-        times[size] = np.inf
-
-        change, acting, contact = 0, 0, np.int64(contacts[0][person])
-        for period in range(periods[0][person], periods[0][person + 1]):
-            now, end = max(periods[1][period], entry), periods[2][period]
-            at_risk, cell, level = False, 0, 0
+    for person in range(len(people.sex)):
+        _list_moves(episodes, people, person, limited_to, cuts, moves)
+        birth, coming = people.birth[person], 0
+        for period in range(periods.offsets[person], periods.offsets[person + 1]):
+            now, end = max(periods.start[period], people.entry[person]), periods.end[period]
+            at_risk = False
             while now < end or at_risk:
-                opened = made
-                while times[change] <= now:
-                    node, switch = codes[change] >> 4, codes[change] & 3
-                    last = made - 1
-                    joins = last >= offsets[person] and targets[last] == node and switches[last] + 1 == switch == ACTS
-                    if not joins and not (at_risk and made == opened and targets[last] < 0):
-                        cells[made], levels[made], last = cell, level, made
-                        made += 1
-                    targets[last] = node
-                    switches[last] |= switch if node < nodes else 0
-                    count[last] += at_risk and switch == HAS and not codes[change] & 8
-                    acting += (switch == ACTS) * (1 if codes[change] & 4 else -1)
-                    change += 1
+                step = made - at_risk  # The first move ends the step that has just spent its years.
+                while moves.time[coming] <= now:
+                    code = moves.code[coming]
+                    steps.node[step], steps.move[step] = code >> 8, code & (EVENT - 1 + EVENT * at_risk)
+                    made = step = step + 1
+                    coming += 1
                 at_risk = now < end
                 if at_risk:
-                    until = min(min(end, times[change]), (np.floor(now / age_step + 1e-12) + 1) * age_step)
-                    if years > 1:
+                    until = min(end, moves.time[coming], (np.floor(now / grid.age_step + 1e-12) + 1) * grid.age_step)
+                    if grid.years > 1:
                         until = min(until, np.floor(birth + now + 1e-9) + 1 - birth)
                     middle = (now + until) / 2
-                    cell = min(max(int((middle - age_start) / cell_width), 0), ages - 1) * years
-                    cell += min(max(int(birth + middle - year_start), 0), years - 1)
-                    level = acting
-                    if by_contacts:
-                        last_year, stop = int(np.floor(middle)) - 1, contacts[0][person + 1]
-                        while contact < stop and contacts[1][contact] < last_year:
-                            contact += 1
-                        level = contacts[2][contact] if contact < stop and contacts[1][contact] == last_year else 0
-                    exposure[made], cells[made], levels[made] = until - now, cell, level
-                    made += 1
-                    now = until
-        offsets[person + 1] = made
+                    age = min(max(int((middle - grid.age_start) / grid.age_step), 0), grid.ages - 1)
+                    year = min(max(int(birth + middle - grid.year_start), 0), grid.years - 1)
+                    steps.years[made], steps.cell[made] = until - now, age * grid.years + year
+                    made, now = made + 1, until
+        steps.offsets[person + 1] = made

@@ -1,109 +1,90 @@
-"""The information of a run of transitions: exact in a small problem, and from a weighted sample in a large one.
+"""The information of a batch of transitions: exact in a small problem, and from a weighted sample in a large one.
 
-People are drawn first, the more often for each rare level, parent or condition that may remit. Then, for each
-transition, so are their steps, by the events expected and by how much the step says about each parent. Time at risk
-alone gives a step some chance too, so that ages at which events are rare are not left out.
+For each transition, spells are drawn by the events that they expect and by how much they say about each parent and
+window. Time at risk alone gives a spell some chance too, so that ages at which events are rare are not left out.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from multimorbid.compute import Part
+from multimorbid.progression.design.frame import Frame
 from multimorbid.progression.design.structure import Structure
 from multimorbid.progression.likelihood.exact._expected import Sampling
-from multimorbid.progression.likelihood.exact._information import Entries, add_information
-from multimorbid.progression.likelihood.exact._vectors import aligned_zeros, padded
-from multimorbid.progression.likelihood.exact.batch import Run
-from multimorbid.progression.likelihood.exact.counts import Tally
-from multimorbid.progression.likelihood.exact.histories import HAS, Histories
+from multimorbid.progression.likelihood.exact._rows import Columns, add_products, room_for_products
+from multimorbid.progression.likelihood.exact._vectors import aligned_zeros
+from multimorbid.progression.likelihood.exact.batch import Batch
+from multimorbid.progression.likelihood.exact.counts import CohortCounts
+from multimorbid.progression.likelihood.exact.histories import Histories
+from multimorbid.progression.likelihood.exact.sample import rarity_of
+from multimorbid.progression.likelihood.exact.situations import situations_at
 
 _EXACT_POINTS = 500_000
-_POINTS_A_STEP = 0.12  # So that a pass costs about half as much as a gradient's.
-_FEWEST_POINTS, _MOST_POINTS = 800, 3_000  # For each parent of each transition.
-_BASELINE_SHARES = 6
-_PEOPLE_A_POINT = 2
+_FEWEST_POINTS, _MOST_POINTS = 300, 3_000  # For each parent of each transition. A point serves every parent present.
+_BASELINE_SHARES, _WINDOW_SHARE = 6, 0.25
 _SURE = 1e20
 
 
-class Curvature:
-    def __init__(self, run: Run, structure: Structure, coefficients: np.ndarray, tally: Tally | None) -> None:
-        """Without a `tally` to sample by, nothing is left out."""
-        self.run, self.spread, self.entries = run, run.spread(coefficients), _entries(run)
-        nodes, lanes = run.frame.nodes, len(run.members)
-        self.boosts, self.floor = aligned_zeros(nodes + 2, run.width), aligned_zeros(run.width)
-        self.by_square, self.by_node, self.alone = np.zeros(1), np.zeros(nodes + 1), 1.0
-        self.boosts[nodes] = _SURE
-        if tally is None or tally.steps * len(structure.transitions) <= _EXACT_POINTS:
-            return
-        shares = len(structure.edge_parent) + _BASELINE_SHARES * len(structure.transitions)
-        points = np.clip(max(_EXACT_POINTS, _POINTS_A_STEP * tally.steps) / shares, _FEWEST_POINTS, _MOST_POINTS)
-        self.alone = _PEOPLE_A_POINT * _BASELINE_SHARES * points / tally.holders[-1]
-        self.by_square = tally.holders[-1] / np.maximum(tally.squares, 1e-9)
-        needed = np.append(run.edge_parent, run.transitions[run.remission_lanes] - nodes)
-        self.by_node[needed] = _PEOPLE_A_POINT * points / np.maximum(tally.holders[needed], 1)
+def densities(structure: Structure, counts: CohortCounts, observed: np.ndarray, exact: bool) -> np.ndarray:
+    """Points for each expected event, laid out like coefficients: an intercept, and what each flag adds."""
+    density, intercepts = np.zeros(structure.size), structure.starts[:-1]
+    if exact or counts.steps * len(structure.transitions) <= _EXACT_POINTS:
+        density[intercepts] = _SURE
+        return density
+    points, events = _points_a_parent(structure), counts.events[structure.transitions]
+    flags = structure.modifier_of == 0
+    indices, owner = structure.edge_indices[:, flags], structure.edge_owner
+    time_shares = counts.years_in[structure.edge_parent] @ structure.applies[:-1, flags] / counts.years
+    shares = ((observed[indices] / events[owner, None] + time_shares) / 2).clip(1e-9, 1 - 1e-3)
+    # A parent that is nearly always present is known by the time without it.
+    odds, each_event = shares[:, 0] / (1 - shares[:, 0]), points / (2 * events + 1)
+    density[indices[:, 0]] = each_event[owner] * (1 / np.maximum(odds, 1e-6) - odds)
+    density[indices[:, 1:]] = each_event[owner, None] * _WINDOW_SHARE / np.maximum(shares[:, 1:], 1e-6)
+    density[intercepts] = each_event * (np.bincount(owner, odds, len(events)) + _BASELINE_SHARES)
+    return density
 
-        events = tally.events[run.transitions]
-        self.floor[:lanes] = tally.crude_rates()[run.transitions]
-        density = points / (2 * events[:, -1] + 1)
-        share = events[run.edge_lane, run.edge_parent] / events[run.edge_lane, -1]
-        share = (share + tally.prevalence()[run.edge_parent]) / 2
-        odds = (share / (1 - share)).clip(1e-6, 1e3)
-        self.boosts[run.edge_parent, run.edge_lane] = density[run.edge_lane] * (1 / odds - odds)
-        self.boosts[nodes, :lanes] = density * np.bincount(run.edge_lane, odds, lanes)
-        self.boosts[nodes + 1, :lanes] = density * _BASELINE_SHARES
+
+def _points_a_parent(structure: Structure) -> float:
+    shares = structure.edges + _BASELINE_SHARES * len(structure.transitions)
+    return float(np.clip(_EXACT_POINTS / shares, _FEWEST_POINTS, _MOST_POINTS))
+
+
+class Information:
+    def __init__(
+        self,
+        frame: Frame,
+        structure: Structure,
+        columns: Columns,
+        counts: CohortCounts,
+        batch: Batch,
+        coefficients: np.ndarray,
+        density: np.ndarray,
+    ) -> None:
+        self.frame, self.structure, self.columns, self.batch = frame, structure, columns, batch
+        self.counts, self.coefficients = counts._replace(pair_events=np.zeros(0)), batch.spread(coefficients)
+        usual, by_rarity, floor = aligned_zeros(3, batch.width)
+        members, transitions = slice(len(batch.members)), batch.layout.transitions
+        by_rarity[members] = _BASELINE_SHARES * _points_a_parent(structure) / (2 * counts.events[transitions] + 1)
+        usual[members] = density[structure.starts[batch.members]] - by_rarity[members]
+        floor[members] = counts.crude_rates()[transitions]
+        self.sampling = Sampling(batch.spread(density).by_row, usual, by_rarity, floor)
+        self.sizes = np.diff(structure.starts) * np.isin(np.arange(len(structure.transitions)), batch.members)
+        self.starts = room_for_products(self.sizes)
 
     def matrices(self, totals: np.ndarray) -> Iterator[np.ndarray]:
-        """Each lane's information, laid out from its distinct entries."""
-        (_, columns, cross_start, pair_start, _, starts), run = self.entries, self.run
-        free, group = run.free_parts.shape[1], run.frame.modifiers.shape[1]
-        crosses, pairs = pair_start - cross_start, columns.shape[1] - pair_start
-        parent, column = np.divmod(np.arange(run.counts.max() * group), group)
-        begin = cross_start + parent * crosses + parent * (parent + 1) // 2 * pairs
-        cross = (begin + column * free)[:, None] + np.arange(free)
-        pair = np.maximum.outer(begin, begin) + crosses + np.minimum.outer(parent, parent) * pairs
-        places = np.block([[_triangle(free), cross.T], [cross, pair + _triangle(group)[np.ix_(column, column)]]])
-        for start, count in zip(starts, run.counts, strict=False):
-            size = free + count * group
-            yield totals[start:].take(places[:size, :size])
+        """For each member of the batch."""
+        for start, size in zip(self.starts[self.batch.members], self.sizes[self.batch.members], strict=True):
+            half = totals[start : start + size * size].reshape(size, size)
+            yield half + half.T
 
 
-def add_up(histories: Histories, curvature: Curvature) -> np.ndarray:
-    """These people's share of the distinct entries."""
-    run, steps, entries = curvature.run, histories.steps, curvature.entries
-    rarity = (np.square(histories.fixed) * curvature.by_square).max(axis=1, initial=1)  # Large for a rare level.
-    chance = curvature.alone * rarity
-    if curvature.alone < 1:
-        by_step = curvature.by_node.astype(np.float32).take(steps.target, mode="clip") * (steps.switches & HAS)
-        chance += np.add.reduceat(np.append(by_step, np.float32(0)), steps.offsets[:-1])
-    people = np.flatnonzero(histories.draws[1] < chance)
-    filled = aligned_zeros(run.width)
-    filled[:] = np.random.default_rng(histories.draws[1, :1].view(np.uint64)).random(run.width, np.float32)
-    sampling = Sampling(np.maximum(1 / chance, 1), rarity, curvature.boosts, curvature.floor, filled)
-
-    totals, nodes = np.zeros(entries.starts[-1]), np.zeros((2, run.frame.nodes + 1), np.int64)
-    scratch = np.zeros(entries.parts.shape[1]), np.zeros(entries.columns.shape[1]), nodes[0].view(np.uint64), nodes[1]
-    for points in run.sample(histories, people, curvature.spread, sampling):
-        add_information(steps, histories.fixed, run.frame.moving, run.lanes.extra, points, entries, scratch, totals)
+def add_up(parts: Sequence[Part[Histories]], information: Information) -> np.ndarray:
+    """These people's share of the matrices."""
+    totals = np.zeros(information.starts[-1])
+    for histories in (part.load() for part in parts):
+        rarity = rarity_of(histories, information.counts)
+        for points in information.batch.sample(histories, rarity, information.coefficients, information.sampling):
+            situations = situations_at(points, histories, information.frame, information.structure)
+            add_products(points, situations, information.columns, information.starts, totals)
     return totals
-
-
-def _entries(run: Run) -> Entries:
-    free, group = run.free_parts.shape[1], run.frame.modifiers.shape[1]
-    cross = np.indices((group, free)).reshape(2, -1) + np.array([[free], [0]])
-    runs = [_filled(np.array(pairs)) for pairs in (np.tril_indices(free), cross, np.add(np.tril_indices(group), free))]
-    owns, crosses, pairs = (each.shape[1] for each in runs)
-    place_of, firsts = np.full((len(run.members), run.frame.nodes), -1, np.int16), np.cumsum(run.counts) - run.counts
-    place_of[run.edge_lane, run.edge_parent] = np.arange(len(run.edge_lane)) - firsts[run.edge_lane]
-    starts = np.cumsum([0, *(owns + run.counts * crosses + run.counts * (run.counts + 1) // 2 * pairs)])
-    parts = np.hstack([run.free_parts, run.frame.modifiers]).astype(np.uint32, order="C")
-    return Entries(parts, np.hstack(runs).astype(np.uint32, order="C"), owns, owns + crosses, place_of, starts)
-
-
-def _filled(columns: np.ndarray) -> np.ndarray:
-    return np.pad(columns, [(0, 0), (0, padded(columns.shape[1]) - columns.shape[1])])
-
-
-def _triangle(size: int) -> np.ndarray:
-    """For each entry of a symmetric matrix, its place among those of the lower triangle."""
-    high, low = np.maximum.outer(range(size), range(size)), np.minimum.outer(range(size), range(size))
-    return high * (high + 1) // 2 + low

@@ -1,26 +1,34 @@
-"""The likelihood of changes seen at their exact times: a Poisson regression for each transition."""
+"""The likelihood of changes seen at their exact times: a Poisson regression for each transition.
+
+Its gradient is the design's rows at the events, which are added up once, less the same for the events expected.
+"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from multimorbid.cohort import Cohort, Shard
-from multimorbid.compute import Part, derive, sum_over_shards
+from multimorbid.compute import Part, derive, map_shards, resumable, sum_over_shards
 from multimorbid.progression.design.frame import Frame
 from multimorbid.progression.design.structure import Structure
-from multimorbid.progression.likelihood.exact._vectors import LANES, padded
-from multimorbid.progression.likelihood.exact.batch import MOST_LANES, Run, Spread, lane_order
+from multimorbid.progression.design.timing import Timing
+from multimorbid.progression.likelihood.exact._expected import Tables
+from multimorbid.progression.likelihood.exact._rows import Columns, add_rows, columns_of
+from multimorbid.progression.likelihood.exact._vectors import BLOCK, padded
+from multimorbid.progression.likelihood.exact.batch import LARGEST_BATCH, Batch, sharing_parents
 from multimorbid.progression.likelihood.exact.collapse import collapsed
-from multimorbid.progression.likelihood.exact.counts import Tally, tally
+from multimorbid.progression.likelihood.exact.counts import CohortCounts, EdgeCounts, cohort_counts, edge_counts
 from multimorbid.progression.likelihood.exact.histories import Histories, histories_of
-from multimorbid.progression.likelihood.exact.information import Curvature, add_up
+from multimorbid.progression.likelihood.exact.information import Information, add_up, densities
+from multimorbid.progression.likelihood.exact.sample import Bundle, Sample
+from multimorbid.progression.likelihood.exact.situations import events_of, situations_at
 
 _FEWEST_PARTS = 4
 _SMALLEST_PART = 1_500
-_ROUGH_PEOPLE = 100_000
+Spread = list[tuple[Batch, Tables]]
 
 
 def parts_of(cohort: Cohort) -> list[Part[Shard]]:
@@ -36,82 +44,163 @@ def _piece(shard: Shard, piece: int, pieces: int) -> Shard:
 @dataclass(frozen=True, eq=False)
 class ExactTimes:
     frame: Frame
+    timing: Timing
     parts: Sequence[Part[Histories]]
-    tally: Tally
+    counts: CohortCounts
+    _counted: dict[Structure, EdgeCounts] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, cohort: Cohort, frame: Frame, lag: float, seed: int, contacts: bool = False) -> Self:
-        parts = derive(histories_of, parts_of(cohort), frame, lag, contacts, seed, keep=True)
-        return cls(frame, parts, sum_over_shards(tally, parts, frame, label="Laying out the histories"))
+    def of(cls, cohort: Cohort, frame: Frame, timing: Timing, seed: int, slack: float = 0.0) -> Self:
+        """Each window ends `slack` years late, so that coarsely dated events at its very end fall inside it."""
+        parts = derive(histories_of, parts_of(cohort), frame, np.add(timing.cuts, slack, dtype=float), seed, keep=True)
+        nothing = Structure(frame.transitions, np.empty(0, np.int64), [], frame.baseline.shape[1], 0, timing)
+        return cls(frame, timing, parts, sum_over_shards(cohort_counts, parts, frame, nothing, label="Histories"))
 
     def on(self, structure: Structure) -> "PoissonRates":
         return PoissonRates(self, structure)
 
-    def rough(self) -> Self | None:
-        everybody = self.tally.holders[-1]
-        if everybody < 3 * _ROUGH_PEOPLE or self.collapsed:
-            return None
-        parts = self.parts[: int(np.ceil(len(self.parts) * _ROUGH_PEOPLE / everybody))]
-        share = len(parts) / len(self.parts)
-        return replace(self, parts=parts, tally=Tally._make(total * share for total in self.tally))
+    def edge_counts(self, structure: Structure) -> EdgeCounts:
+        """They are the same under any timing, and cost a pass only if no earlier structure had all these edges."""
+        for counted, counts in self._counted.items():
+            if len(shared := structure.shared_edges(counted)[1]) == structure.edges:
+                return counts.of(shared)
+        plain = replace(
+            structure, timing=self.timing, scores=structure.scores[:0], modifiers=self.frame.modifiers.shape[1]
+        )
+        arguments = self.parts, self.frame, plain, columns_of(plain)
+        kept = resumable("counts", lambda: sum_over_shards(edge_counts, *arguments, label="Events")._asdict())
+        return self._counted.setdefault(plain, EdgeCounts(**kept))
 
     @cached_property
     def collapsed(self) -> Histories | None:
-        return collapsed(self.parts, self.frame)
+        return collapsed(self.parts, self.frame, self.timing)
+
+    @cached_property
+    def sample(self) -> Sample:
+        return Sample.of(self.parts, self.counts)
 
 
 class PoissonRates:
     """The exact-time likelihood of one structure. Each transition is a block."""
 
-    def __init__(self, likelihood: ExactTimes, structure: Structure) -> None:
-        self.structure, self._likelihood = structure, likelihood
-        self.blocks = np.arange(len(structure.transitions) + 1)
-        self._order = lane_order(structure, likelihood.frame.nodes)
-        self._everything = self._lay_out(self.blocks[:-1])
+    rescales = True
 
-    def score(self, coefficients: np.ndarray, wanted: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
-        spread = [(run, run.spread(coefficients)) for run in self._runs(wanted)]
-        sizes = len(self.structure.transitions), self.structure.size
+    def __init__(self, likelihood: ExactTimes, structure: Structure) -> None:
+        self.structure, self._likelihood, self._columns = structure, likelihood, columns_of(structure)
+        self.blocks = np.arange(len(structure.transitions) + 1)
+        self._order = sharing_parents(structure)
+        self._all_batches = self._batches(self.blocks[:-1])
+
+    @cached_property
+    def observed(self) -> np.ndarray:
+        """For each coefficient, its column of the design summed over the events."""
+        likelihood, structure, observed = self._likelihood, self.structure, np.empty(self.structure.size)
+        free = likelihood.counts.baseline_sums[structure.transitions]
+        if len(structure.scores):
+            edgeless = structure.keeping(np.zeros(structure.edges, bool))
+            arguments = likelihood.parts, likelihood.frame, edgeless, columns_of(edgeless), 1
+            free = resumable("events", lambda: {"sums": sum_over_shards(_observed, *arguments, label="Events")})["sums"]
+        observed[structure.free_indices.ravel()] = free.ravel()
+        if structure.edges:
+            by_stage = likelihood.edge_counts(structure).modifier_sums[..., structure.modifier_of]
+            observed[structure.edge_indices] = (by_stage * structure.applies).sum(axis=1)
+        return observed
+
+    def expected(self, coefficients: np.ndarray, wanted: Sequence[int], roughly: bool) -> np.ndarray:
+        """The same over the events that these coefficients expect: in everybody, or `roughly` from the sample."""
+        narrower = padded(len(wanted), BLOCK) < len(self._order)
+        batches = self._batches(np.array(wanted)) if narrower else self._all_batches
+        spread = [(batch, batch.spread(coefficients)) for batch in batches]
         if few := self._likelihood.collapsed:
-            return _score(few, spread, *sizes)
-        return sum_over_shards(_score, self._likelihood.parts, spread, *sizes, label="Gradient")
+            return _expected([few], spread, self.structure.size)
+        bundles = self._likelihood.sample.bundles if roughly else [Bundle([part]) for part in self._likelihood.parts]
+        return sum_over_shards(_expected, bundles, spread, self.structure.size, label="Gradient")
+
+    def score(
+        self, coefficients: np.ndarray, wanted: Sequence[int], roughly: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
+        expected, intercepts = self.expected(coefficients, wanted, roughly), self.structure.starts[:-1]
+        return np.add.reduceat(self.observed * coefficients, intercepts) - expected[
+            intercepts
+        ], self.observed - expected
 
     def information(self, coefficients: np.ndarray, wanted: Sequence[int]) -> list[np.ndarray]:
-        few, matrices = self._likelihood.collapsed, dict[int, np.ndarray]()
-        for run in self._everything if len(wanted) == len(self._order) else self._lay_out(np.array(wanted)):
-            curvature = Curvature(run, self.structure, coefficients, None if few else self._likelihood.tally)
-            parts = self._likelihood.parts
-            totals = add_up(few, curvature) if few else sum_over_shards(add_up, parts, curvature, label="Curvature")
-            matrices |= zip(run.members.tolist(), curvature.matrices(totals), strict=True)
+        likelihood, few, matrices = self._likelihood, self._likelihood.collapsed, dict[int, np.ndarray]()
+        density = densities(self.structure, likelihood.counts, self.observed, exact=few is not None)
+        for batch in self._all_batches if len(wanted) == len(self._order) else self._batches(np.array(wanted)):
+            shared = likelihood.frame, self.structure, self._columns, likelihood.counts
+            information = Information(*shared, batch, coefficients, density)
+            if few:
+                totals = add_up([few], information)
+            else:
+                totals = sum_over_shards(add_up, likelihood.sample.bundles, information, label="Curvature")
+            matrices |= zip(batch.members.tolist(), information.matrices(totals), strict=True)
         return [matrices[index] for index in wanted]
 
+    def rescaled(self, information: np.ndarray, block: slice, gradient: np.ndarray) -> np.ndarray:
+        """A flag's own information is the events expected while it is on, which the gradient gives exactly."""
+        flags = self._flag_of[block]
+        exact, sampled = (self.observed[flags] - gradient[flags]).clip(0), information.diagonal()[flags - block.start]
+        scale = np.sqrt(np.divide(exact, sampled, out=np.ones(len(flags)), where=sampled > 0))
+        rescaled, own = (
+            information * np.outer(scale, scale),
+            np.flatnonzero(flags == np.arange(block.start, block.stop)),
+        )
+        rescaled[own, own] = exact[own]
+        return rescaled
+
+    @cached_property
+    def _flag_of(self) -> np.ndarray:
+        """For each coefficient, the intercept, lasting effect or window whose flag its column is multiplied by."""
+        structure, flags = self.structure, np.empty(self.structure.size, np.int64)
+        flags[structure.free_indices] = structure.free_indices[:, :1]
+        flags[structure.edge_indices] = structure.edge_indices - structure.modifier_of
+        return flags
+
     def group_scores(self, coefficients: np.ndarray, groups: int) -> np.ndarray:
-        spread = [(run, run.spread(coefficients)) for run in self._everything]
-        size = self.structure.size
-        return sum_over_shards(_group_scores, self._likelihood.parts, spread, size, groups, label="Folds")
+        """Each part is a random sample already, so it is cut into no more groups than are needed."""
+        spread, parts = [(batch, batch.spread(coefficients)) for batch in self._all_batches], self._likelihood.parts
+        each, scores, sizes = -(-groups // len(parts)), np.zeros((groups, self.structure.size)), np.zeros(groups)
+        arguments = self._likelihood.frame, self.structure, self._columns, each, spread
+        for index, found in enumerate(map_shards(_group_scores, parts, *arguments, label="Folds")):
+            members = (index * each + np.arange(each)) % groups
+            scores[members], sizes[members] = scores[members] + found, sizes[members] + 1
+        return scores + np.outer(1 / groups - sizes / sizes.sum(), scores.sum(axis=0))  # As if all were of one size.
 
-    def _runs(self, wanted: Sequence[int]) -> list[Run]:
-        narrower = padded(len(wanted), LANES) < len(self.blocks) - 1
-        return self._lay_out(np.array(wanted)) if narrower else self._everything
+    @property
+    def has_rough_score(self) -> bool:
+        return not (self._likelihood.collapsed or self._likelihood.sample.is_everybody)
 
-    def _lay_out(self, members: np.ndarray) -> list[Run]:
+    def _batches(self, members: np.ndarray) -> list[Batch]:
         members = self._order[np.isin(self._order, members)]
-        runs = np.split(members, np.arange(MOST_LANES, len(members), MOST_LANES))
-        return [Run(self._likelihood.frame, self.structure, run) for run in runs]
+        batches = np.split(members, np.arange(LARGEST_BATCH, len(members), LARGEST_BATCH))
+        return [Batch(self._likelihood.frame, self.structure, batch) for batch in batches]
 
 
-def _score(
-    histories: Histories, spread: list[tuple[Run, Spread]], transitions: int, size: int
-) -> tuple[np.ndarray, np.ndarray]:
-    log_likelihood, gradient = np.zeros(transitions), np.zeros(size)
-    for run, values in spread:
-        log_likelihood[run.members] = run.score(histories, np.arange(len(histories.sex)), values, gradient)
-    return log_likelihood, gradient
+def _group_of(histories: Histories, groups: int) -> np.ndarray:
+    return (histories.draws[0] * groups).astype(np.int64)
 
 
-def _group_scores(histories: Histories, spread: list[tuple[Run, Spread]], size: int, groups: int) -> np.ndarray:
-    gradients, group_of = np.zeros((groups, size)), (histories.draws[0] * groups).astype(int)
-    for run, values in spread:
-        for group, gradient in enumerate(gradients):
-            run.score(histories, np.flatnonzero(group_of == group), values, gradient)
-    return gradients
+def _observed(histories: Histories, frame: Frame, structure: Structure, columns: Columns, groups: int) -> np.ndarray:
+    events, totals = events_of(histories, frame.nodes), np.zeros((groups, structure.size))
+    situations = situations_at(events, histories, frame, structure, structure.timing.ties)
+    add_rows(events, situations, columns, _group_of(histories, groups), totals)
+    return totals
+
+
+def _expected(parts: Sequence[Part[Histories]], spread: Spread, size: int) -> np.ndarray:
+    expected = np.zeros(size)
+    for histories in (part.load() for part in parts):
+        for batch, coefficients in spread:
+            batch.expect(histories, np.arange(len(histories.sex)), coefficients, expected)
+    return expected
+
+
+def _group_scores(
+    histories: Histories, frame: Frame, structure: Structure, columns: Columns, groups: int, spread: Spread
+) -> np.ndarray:
+    expected, group_of = np.zeros((groups, structure.size)), _group_of(histories, groups)
+    for batch, coefficients in spread:
+        for group, sums in enumerate(expected):
+            batch.expect(histories, np.flatnonzero(group_of == group), coefficients, sums)
+    return _observed(histories, frame, structure, columns, groups) - expected

@@ -10,7 +10,7 @@ import pandas as pd
 from multimorbid.cohort import Shard, counting, offsets_of, owners
 from multimorbid.progression.design.frame import Frame
 from multimorbid.progression.likelihood.exact.collapse import distinct_rows
-from multimorbid.progression.likelihood.panel.intervals import flags_of, links_of
+from multimorbid.progression.likelihood.panel.intervals import flags_of, visit_gaps
 
 _LONGEST_LEG = 2.5
 
@@ -46,28 +46,26 @@ class Panel(NamedTuple):
 
 
 def panel_of(shard: Shard, frame: Frame, with_death: bool, seed: int) -> Panel:
-    links, flags, bits = links_of(shard, with_death), flags_of(shard, frame), 1 << np.arange(frame.nodes)
+    gaps, flags, bits = visit_gaps(shard, with_death), flags_of(shard, frame), 1 << np.arange(frame.nodes)
     known = np.column_stack([(flags >= 0) @ bits, (flags == 1) @ bits])
-    legs = np.maximum(np.ceil(links.years / _LONGEST_LEG - 1e-6), 1).astype(int)
-    link = np.repeat(np.arange(len(legs)), legs)
-    place = counting(legs)
-    person, years = links.person[link], (links.years / legs)[link]
-    evidence = known[links.visit[link]] * (place == 0)[:, None]
-    cell = frame.grid.cells(links.start[link] + (place + 0.5) * years, shard.birth[person])
+    legs = np.maximum(np.ceil(gaps.years / _LONGEST_LEG - 1e-6), 1).astype(int)
+    gap = np.repeat(np.arange(len(legs)), legs)
+    position = counting(legs)
+    person, years = gaps.person[gap], (gaps.years / legs)[gap]
+    evidence = known[gaps.visit[gap]] * (position == 0)[:, None]
+    cell = frame.grid.cells(gaps.start[gap] + (position + 0.5) * years, shard.birth[person])
     fixed, sex = frame.fixed(shard), frame.sexes(shard)
     pattern = distinct_rows(np.column_stack([fixed, sex]))[1]
     example, profile = distinct_rows(np.column_stack([pattern[person], cell]))
 
-    follows = np.append(False, links.arrives[:-1] & (np.diff(links.visit) == 1))[link]
-    first = np.flatnonzero((place == 0) & (~follows | (evidence[:, 0] == bits.sum())))
-    lengths = np.diff(np.append(first, len(link)))
+    follows = np.append(False, gaps.arrives[:-1] & (np.diff(gaps.visit) == 1))[gap]
+    first = np.flatnonzero((position == 0) & (~follows | (evidence[:, 0] == bits.sum())))
+    lengths = np.diff(np.append(first, len(gap)))
     years = years.round(7)
     kind = distinct_rows(np.column_stack([profile, years, evidence, counting(lengths)]))[1]
     kept, chain = distinct_rows(np.add.reduceat(pd.util.hash_array(kind), first)[:, None])
-    last = link[first + lengths - 1]
-    ends = np.column_stack(
-        [np.roll(known, -1, axis=0)[links.visit[last]] * links.arrives[last, None], links.dies[last]]
-    )
+    last = gap[first + lengths - 1]
+    ends = np.column_stack([np.roll(known, -1, axis=0)[gaps.visit[last]] * gaps.arrives[last, None], gaps.dies[last]])
     distinct, seen, weight = np.unique(
         (chain << 32) + ends @ [1 << 17, 1 << 1, 1], return_index=True, return_inverse=True, return_counts=True
     )[1:]
@@ -89,7 +87,7 @@ def panel_of(shard: Shard, frame: Frame, with_death: bool, seed: int) -> Panel:
 def batches(chains: Chains, rows: int, separately: bool) -> Iterator[tuple[Chains, np.ndarray, slice]]:
     """Runs of chains with about this many legs, counted for each ending if `separately`.
 
-    Each comes with the profiles that it uses, to which its own now point, and its place among the endings.
+    Each comes with the profiles that it uses, to which its own now point, and its position among the endings.
     """
     work = np.cumsum(np.diff(chains.leg_offsets) * (np.diff(chains.ending_offsets) if separately else 1))
     for start, stop in pairwise([*np.flatnonzero(np.diff(work // rows, prepend=-1)), len(work)]):

@@ -1,17 +1,18 @@
-"""A panel as links: from each visit to the next, or to the end of observation."""
+"""The gaps of a panel: from each visit to the next, or to the end of observation."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from multimorbid.cohort import Shard, owners
+from multimorbid.cohort.sex import who_can_have
 from multimorbid.progression.design.frame import Frame
 
 
-class Links(NamedTuple):
+class VisitGaps(NamedTuple):
     person: np.ndarray
     visit: np.ndarray
-    """Where the link starts."""
+    """Where the gap starts."""
     start: np.ndarray
     years: np.ndarray
     arrives: np.ndarray
@@ -19,8 +20,8 @@ class Links(NamedTuple):
     dies: np.ndarray
 
 
-def links_of(shard: Shard, with_death: bool) -> Links:
-    """Only time at risk is linked. What follows the last visit says nothing unless death is modelled."""
+def visit_gaps(shard: Shard, with_death: bool) -> VisitGaps:
+    """Only time at risk has gaps. What follows the last visit says nothing unless death is modelled."""
     visits, periods = shard.visits, shard.periods
     person, period_of = owners(visits.offsets), owners(periods.offsets)
     apart = 2 * np.abs(visits.age).max(initial=1.0) + 2 * np.abs(periods.start).max(initial=1.0)
@@ -32,11 +33,10 @@ def links_of(shard: Shard, with_death: bool) -> Links:
     end = np.where(arrives, np.roll(visits.age, -1), closes)
     dies = ~arrives & (shard.death[person] <= end)
     visit = np.flatnonzero(inside & (arrives | (with_death & (dies | (end > visits.age)))))
-    return Links(person[visit], visit, visits.age[visit], (end - visits.age)[visit], arrives[visit], dies[visit])
+    return VisitGaps(person[visit], visit, visits.age[visit], (end - visits.age)[visit], arrives[visit], dies[visit])
 
 
 def flags_of(shard: Shard, frame: Frame) -> np.ndarray:
     """Visits × nodes: 1, 0, or -1 if missing. Those who cannot have a condition do not."""
     flags = shard.visits.state[:, frame.node_of >= 0]
-    barred = np.add.outer(frame.sexes(shard)[owners(shard.visits.offsets)], frame.only) == 3
-    return np.where(barred, 0, flags)
+    return flags * who_can_have(frame.sexes(shard)[owners(shard.visits.offsets)], frame.limited_to)

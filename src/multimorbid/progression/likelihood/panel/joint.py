@@ -7,11 +7,14 @@ from typing import Self
 import numpy as np
 
 from multimorbid.cohort import Cohort
+from multimorbid.cohort.sex import ANY_SEX, who_can_have
 from multimorbid.compute import Part, derive, sum_over_shards
+from multimorbid.network import rates_from
 from multimorbid.progression.design.frame import Frame
-from multimorbid.progression.design.structure import Structure, extra_values
-from multimorbid.progression.likelihood.exact.counts import Tally
+from multimorbid.progression.design.structure import Structure
+from multimorbid.progression.likelihood.exact.counts import CohortCounts
 from multimorbid.progression.likelihood.exact.poisson import parts_of
+from multimorbid.progression.likelihood.panel import PanelRates
 from multimorbid.progression.likelihood.panel._expectations import MOST_JUMPS, expectations
 from multimorbid.progression.likelihood.panel.chains import Chains, Panel, batches, legs_by_ending, panel_of
 
@@ -27,6 +30,17 @@ def states_of(nodes: int) -> np.ndarray:
     return np.arange(2**nodes)[:, None] >> np.arange(nodes) & 1
 
 
+def open_to(sexes: np.ndarray, frame: Frame) -> np.ndarray:
+    """Profiles × (nodes and death) × 1: what can happen to each."""
+    return who_can_have(sexes, np.append(frame.limited_to, ANY_SEX))[:, :, None]
+
+
+def within_bounds(rates: np.ndarray, live: np.ndarray, chains: Chains) -> np.ndarray:
+    """Rates that the series for the matrix exponential can take over the longest leg."""
+    fastest = MOST_JUMPS / rates.shape[-2] / max(chains.years.max(), 1e-3)
+    return np.where(live, rates.clip(UNMODELLED_RATE, fastest), UNMODELLED_RATE)
+
+
 @dataclass(frozen=True, eq=False)
 class JointPanel:
     frame: Frame
@@ -35,26 +49,25 @@ class JointPanel:
     """For a flag missing at a first visit: each condition at its prevalence."""
 
     @classmethod
-    def of(cls, cohort: Cohort, frame: Frame, tally: Tally, with_death: bool, seed: int) -> Self:
-        prevalence, states = tally.prevalence(), states_of(frame.nodes)
+    def of(cls, cohort: Cohort, frame: Frame, counts: CohortCounts, with_death: bool, seed: int) -> Self:
+        prevalence, states = counts.prevalence(), states_of(frame.nodes)
         prior = np.where(states, prevalence, 1 - prevalence).prod(axis=1)
         return cls(frame, derive(panel_of, parts_of(cohort), frame, with_death, seed, keep=True), prior)
 
     def on(self, structure: Structure) -> "JointRates":
         return JointRates(self, structure)
 
-    def rough(self) -> None:
-        return None
 
-
-class JointRates:
+class JointRates(PanelRates):
     """The joint likelihood of one structure, which is a single block."""
 
     def __init__(self, likelihood: JointPanel, structure: Structure) -> None:
         self.structure, self.blocks = structure, np.array([0, len(structure.transitions)])
         self._parts, self._model = likelihood.parts, _Model(likelihood.frame, likelihood.prior, structure)
 
-    def score(self, coefficients: np.ndarray, wanted: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+    def score(
+        self, coefficients: np.ndarray, wanted: Sequence[int], roughly: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
         return sum_over_shards(_score, self._parts, self._model, coefficients, label="Gradient")
 
     def information(self, coefficients: np.ndarray, wanted: Sequence[int]) -> list[np.ndarray]:
@@ -70,21 +83,22 @@ class _Model:
     def __init__(self, frame: Frame, prior: np.ndarray, structure: Structure) -> None:
         self.frame, self.prior, nodes = frame, prior, frame.nodes
         states = states_of(nodes)
-        features = np.vstack([np.ones(len(states)), extra_values(structure.extra, states.sum(axis=1)), states.T])
+        features = np.vstack([np.ones(len(states)), structure.scores_of(states).T, states.T])
         transition, feature, self.column = np.zeros((3, structure.size), int)
-        transition[structure.free_places] = structure.transitions[:, None]
-        transition[structure.edge_places] = structure.edge_transition[:, None]
-        feature[structure.free_places[:, structure.baseline :]] = 1
-        feature[structure.edge_places] = structure.edge_parent[:, None] + 2
-        self.column[structure.free_places[:, : structure.baseline]] = np.arange(structure.baseline)
-        self.column[structure.edge_places] = structure.baseline + np.arange(structure.group)
+        transition[structure.free_indices] = structure.transitions[:, None]
+        transition[structure.edge_indices] = structure.edge_transition[:, None]
+        feature[structure.free_indices[:, structure.baseline :]] = 1 + np.arange(len(structure.scores))
+        feature[structure.edge_indices] = structure.edge_parent[:, None] + 1 + len(structure.scores)
+        self.column[structure.free_indices[:, : structure.baseline]] = np.arange(structure.baseline)
+        self.column[structure.edge_indices] = structure.baseline + np.arange(structure.group)
 
         # Terms × (changing node × state): where each distinct pair of transition and feature applies.
         (transition, feature), self.term = np.unique([transition, feature], axis=1, return_inverse=True)
-        at_risk = np.vstack([1 - states.T, states.T, np.ones(len(states))])
+        at_risk = frame.transitions.at_risk(states).T
         applies = np.zeros((len(transition), nodes + 1, len(states)))
-        changing = np.where(transition < nodes, transition, transition - nodes)
-        applies[np.arange(len(transition)), changing] = at_risk[transition] * features[feature]
+        applies[np.arange(len(transition)), frame.transitions.node[transition]] = (
+            at_risk[transition] * features[feature]
+        )
         self.applies = applies.reshape(len(transition), -1)
         self.modelled = applies[feature == 0].any(axis=0)
         self.rows = max(_CELLS_AT_ONCE // self.applies.shape[1], 1)
@@ -97,9 +111,8 @@ class _Model:
         by_term = np.zeros((columns.shape[1], len(self.applies)))
         by_term[self.column, self.term] = coefficients
         log_rates = (columns @ by_term @ self.applies).reshape(len(columns), *self.modelled.shape)
-        highest = np.log(MOST_JUMPS / len(self.modelled) / max(chains.years.max(), 1e-3))
-        live = self.modelled & (np.add.outer(panel.sex[profiles], np.append(self.frame.only, 0)) != 3)[:, :, None]
-        rates = np.where(live, np.exp(log_rates.clip(-40, highest)), UNMODELLED_RATE)
+        live = self.modelled & open_to(panel.sex[profiles], self.frame)
+        rates = within_bounds(rates_from(log_rates), live, chains)
         rows = slice(None) if legs is None else chains.profile[legs]
         fit, changes, years = expectations(chains, rates, self.prior, len(columns[rows]), legs is not None)
         residuals = ((changes - rates[rows] * years[:, None]) * live[rows]).reshape(len(changes), -1)

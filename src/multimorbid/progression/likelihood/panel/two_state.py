@@ -12,12 +12,15 @@ import numpy as np
 from scipy.special import exprel
 
 from multimorbid.cohort import Cohort, Shard, owners
+from multimorbid.cohort.sex import can_have, who_can_have
 from multimorbid.compute import Part, derive, sum_over_shards
+from multimorbid.network import rates_from
 from multimorbid.progression.design.frame import Frame
-from multimorbid.progression.design.structure import Structure, extra_values
-from multimorbid.progression.likelihood.exact.counts import Tally
+from multimorbid.progression.design.structure import Structure
+from multimorbid.progression.likelihood.exact.counts import CohortCounts
 from multimorbid.progression.likelihood.exact.poisson import parts_of
-from multimorbid.progression.likelihood.panel.intervals import flags_of, links_of
+from multimorbid.progression.likelihood.panel import PanelRates
+from multimorbid.progression.likelihood.panel.intervals import flags_of, visit_gaps
 from multimorbid.progression.likelihood.panel.joint import UNMODELLED_RATE
 
 _CELLS_AT_ONCE = 2**19
@@ -37,32 +40,30 @@ class Intervals(NamedTuple):
     """The flags at the end, -1 if unknown."""
 
 
-def _intervals(shard: Shard, frame: Frame, tally: Tally, with_death: bool, seed: int) -> Intervals:
-    links, flags, ages = links_of(shard, with_death), flags_of(shard, frame), shard.visits.age
-    onset, remission = tally.crude_rates()[:-1].reshape(2, -1)
+def _intervals(shard: Shard, frame: Frame, counts: CohortCounts, with_death: bool, seed: int) -> Intervals:
+    gaps, flags, ages = visit_gaps(shard, with_death), flags_of(shard, frame), shard.visits.age
+    onset, remission = counts.crude_rates()[:-1].reshape(2, -1)
     lasting = onset / (onset + remission)
     # Changes that are undone before the next visit are missed by the crude rates.
-    usual = np.median(links.years[links.arrives]) if links.arrives.any() else 1.0
+    usual = np.median(gaps.years[gaps.arrives]) if gaps.arrives.any() else 1.0
     speed = -np.log1p(-np.minimum((onset + remission) * usual, 0.95)) / usual
 
-    latest = np.maximum.accumulate(np.where(flags >= 0, np.arange(len(flags), dtype=np.int32)[:, None], -1))[
-        links.visit
-    ]
-    known = (latest >= 0) & (owners(shard.visits.offsets)[latest] == links.person[:, None])
-    fading = np.exp(-speed * (links.start[:, None] - ages[latest]).clip(0))
-    before = np.where(known, lasting + (np.take_along_axis(flags, latest, 0) - lasting) * fading, tally.prevalence())
-    during = lasting + (before - lasting) * exprel(-np.outer(links.years, speed))
-    sex = frame.sexes(shard)[links.person]
+    latest = np.maximum.accumulate(np.where(flags >= 0, np.arange(len(flags), dtype=np.int32)[:, None], -1))[gaps.visit]
+    known = (latest >= 0) & (owners(shard.visits.offsets)[latest] == gaps.person[:, None])
+    fading = np.exp(-speed * (gaps.start[:, None] - ages[latest]).clip(0))
+    before = np.where(known, lasting + (np.take_along_axis(flags, latest, 0) - lasting) * fading, counts.prevalence())
+    during = lasting + (before - lasting) * exprel(-np.outer(gaps.years, speed))
+    sex = frame.sexes(shard)[gaps.person]
     return Intervals(
-        frame.fixed(shard)[links.person],
-        frame.grid.cells(links.start + links.years / 2, shard.birth[links.person]),
+        frame.fixed(shard)[gaps.person],
+        frame.grid.cells(gaps.start + gaps.years / 2, shard.birth[gaps.person]),
         sex,
-        shard.uniform(seed, "progression folds")[links.person],
-        links.years,
-        links.dies,
+        shard.uniform(seed, "progression folds")[gaps.person],
+        gaps.years,
+        gaps.dies,
         before.astype(np.float32),
-        (during * (np.add.outer(sex, frame.only) != 3)).astype(np.float32),
-        np.where(links.arrives[:, None], np.roll(flags, -1, axis=0)[links.visit], -1).astype(np.int8),
+        (during * who_can_have(sex, frame.limited_to)).astype(np.float32),
+        np.where(gaps.arrives[:, None], np.roll(flags, -1, axis=0)[gaps.visit], -1).astype(np.int8),
     )
 
 
@@ -72,24 +73,23 @@ class TwoStatePanel:
     parts: Sequence[Part[Intervals]]
 
     @classmethod
-    def of(cls, cohort: Cohort, frame: Frame, tally: Tally, with_death: bool, seed: int) -> Self:
-        return cls(frame, derive(_intervals, parts_of(cohort), frame, tally, with_death, seed, keep=True))
+    def of(cls, cohort: Cohort, frame: Frame, counts: CohortCounts, with_death: bool, seed: int) -> Self:
+        return cls(frame, derive(_intervals, parts_of(cohort), frame, counts, with_death, seed, keep=True))
 
     def on(self, structure: Structure) -> "TwoStateRates":
         return TwoStateRates(self, structure)
 
-    def rough(self) -> None:
-        return None
 
-
-class TwoStateRates:
+class TwoStateRates(PanelRates):
     """A block is one condition's onset and remission, or death."""
 
     def __init__(self, likelihood: TwoStatePanel, structure: Structure) -> None:
         self.structure, self._parts, self._model = structure, likelihood.parts, _Model(likelihood.frame, structure)
         self.blocks = self._model.blocks
 
-    def score(self, coefficients: np.ndarray, wanted: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+    def score(
+        self, coefficients: np.ndarray, wanted: Sequence[int], roughly: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
         return sum_over_shards(_score, self._parts, self._model, coefficients, wanted, label="Gradient")
 
     def information(self, coefficients: np.ndarray, wanted: Sequence[int]) -> tuple[np.ndarray, ...]:
@@ -103,7 +103,7 @@ class _Fit(NamedTuple):
     """One block on some intervals. An interval's gradient is `residual` × its row of `slopes`."""
 
     block: int
-    places: slice
+    indices: slice
     rows: slice
     log_likelihood: float
     residual: np.ndarray
@@ -115,12 +115,12 @@ class _Fit(NamedTuple):
 class _Model:
     def __init__(self, frame: Frame, structure: Structure) -> None:
         self.frame, self.structure = frame, structure
-        self.changing = np.where(structure.transitions < frame.nodes, 0, -frame.nodes) + structure.transitions
+        self.changing = frame.transitions.node[structure.transitions]
         self.blocks = np.flatnonzero(np.diff(self.changing, prepend=-1, append=-1))
         self.columns = np.empty(structure.size, int)
-        self.columns[structure.free_places] = np.arange(structure.free)
+        self.columns[structure.free_indices] = np.arange(structure.free)
         firsts = structure.free + structure.edge_parent * structure.group
-        self.columns[structure.edge_places] = firsts[:, None] + np.arange(structure.group)
+        self.columns[structure.edge_indices] = firsts[:, None] + np.arange(structure.group)
 
     def fits(self, intervals: Intervals, coefficients: np.ndarray, wanted: Sequence[int]) -> Iterator[_Fit]:
         structure, nodes = self.structure, self.frame.nodes
@@ -129,25 +129,25 @@ class _Model:
             rows = slice(start, start + at_once)
             some = Intervals(*(values[rows] for values in intervals))
             baseline, modifiers = self.frame.columns(some.fixed, some.cell)
-            extra = extra_values(structure.extra, some.during.sum(axis=1))[None][: structure.extra is not None]
-            design = np.vstack([baseline.T, extra, (some.during.T[:, None] * modifiers.T).reshape(-1, len(baseline))])
+            scores = structure.scores_of(some.during).T
+            design = np.vstack([baseline.T, scores, (some.during.T[:, None] * modifiers.T).reshape(-1, len(baseline))])
             for block in wanted:
                 first, last = self.blocks[block : block + 2]
-                places = slice(structure.starts[first], structure.starts[last])
-                slopes = design[self.columns[places]]
-                parts = np.split(slopes, structure.starts[first + 1 : last] - places.start)
+                indices = slice(structure.starts[first], structure.starts[last])
+                slopes = design[self.columns[indices]]
+                parts = np.split(slopes, structure.starts[first + 1 : last] - indices.start)
                 rates = np.full((2, len(baseline)), UNMODELLED_RATE)
-                kinds = (structure.transitions[first:last] // nodes == 1).astype(int)
+                kinds = structure.numbering.is_remission[structure.transitions[first:last]].astype(int)
                 for member, kind, part in zip(range(first, last), kinds, parts, strict=True):
                     log_rate = coefficients[structure.starts[member] : structure.starts[member + 1]] @ part
-                    rates[kind] = np.exp(log_rate.clip(-40, 20))
+                    rates[kind] = np.maximum(rates_from(log_rate), UNMODELLED_RATE)
                 node = self.changing[first]
                 fit, residual, weight, by_kind = (
-                    _death(some, rates) if node == nodes else _flag(some, node, self.frame.only[node], rates)
+                    _death(some, rates) if node == nodes else _flag(some, node, self.frame.limited_to[node], rates)
                 )
                 for kind, part in zip(kinds, parts, strict=True):
                     part *= by_kind[kind]
-                yield _Fit(block, places, rows, fit, residual, weight, slopes)
+                yield _Fit(block, indices, rows, fit, residual, weight, slopes)
 
 
 def _death(some: Intervals, rates: np.ndarray) -> tuple[float, np.ndarray, np.ndarray, np.ndarray]:
@@ -155,7 +155,9 @@ def _death(some: Intervals, rates: np.ndarray) -> tuple[float, np.ndarray, np.nd
     return np.log(rates[0, some.dies]).sum() - expected.sum(), some.dies - expected, expected, np.ones((1, 1))
 
 
-def _flag(some: Intervals, node: int, only: int, rates: np.ndarray) -> tuple[float, np.ndarray, np.ndarray, np.ndarray]:
+def _flag(
+    some: Intervals, node: int, limited_to: int, rates: np.ndarray
+) -> tuple[float, np.ndarray, np.ndarray, np.ndarray]:
     """The flag at the end is 1 with chance x e + π (1 - e), where π = a / (a + b) and e = exp(-(a + b) t)."""
     before, after = some.before[:, node].astype(float), some.after[:, node]
     speed = rates.sum(axis=0)
@@ -163,7 +165,7 @@ def _flag(some: Intervals, node: int, only: int, rates: np.ndarray) -> tuple[flo
     present = before * (1 - moved) + lasting[0] * moved + 1e-300
     absent = (1 - before) * (1 - moved) + lasting[1] * moved + 1e-300
     settling, shifting = (lasting[0] - before) * (1 - moved) * some.years, lasting[0] * lasting[1] * moved
-    seen = (after >= 0) & (some.sex + only != 3) & (some.years > 0)
+    seen = (after >= 0) & can_have(some.sex, limited_to) & (some.years > 0)
     chance = np.where(after == 1, present, absent)
     slopes = rates * settling + [shifting, -shifting]
     return np.log(chance[seen]).sum(), seen * (2 * after - 1) / chance, seen / (present * absent), slopes
@@ -175,7 +177,7 @@ def _score(
     log_likelihood, gradient = np.zeros(len(model.blocks) - 1), np.zeros(len(coefficients))
     for fit in model.fits(intervals, coefficients, wanted):
         log_likelihood[fit.block] += fit.log_likelihood
-        gradient[fit.places] += fit.slopes @ fit.residual
+        gradient[fit.indices] += fit.slopes @ fit.residual
     return log_likelihood, gradient
 
 
@@ -193,5 +195,5 @@ def _information(
 def _group_scores(intervals: Intervals, model: _Model, coefficients: np.ndarray, groups: int) -> np.ndarray:
     gradients, group_of = np.zeros((groups, len(coefficients))), (intervals.draw * groups).astype(int)
     for fit in model.fits(intervals, coefficients, range(len(model.blocks) - 1)):
-        gradients[:, fit.places] += (np.equal.outer(range(groups), group_of[fit.rows]) * fit.residual) @ fit.slopes.T
+        gradients[:, fit.indices] += (np.equal.outer(range(groups), group_of[fit.rows]) * fit.residual) @ fit.slopes.T
     return gradients

@@ -1,0 +1,145 @@
+"""What people have at chosen moments of their histories. Events are such moments, and so are sampled points."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from multimorbid.compute import kernel
+from multimorbid.network.terms import damped
+from multimorbid.network.transitions import transition_of
+from multimorbid.network.windows import ABSENT
+from multimorbid.progression.design.frame import Frame
+from multimorbid.progression.design.structure import Structure
+from multimorbid.progression.likelihood.exact.histories import EVENT, NO_NODE, Histories, Steps, stages_of_move
+
+
+class Points(NamedTuple):
+    """In order of step. Each is a transition, during the years that a step spends."""
+
+    person: np.ndarray
+    step: np.ndarray
+    transition: np.ndarray
+    weight: np.ndarray
+
+
+class Situations(NamedTuple):
+    """One for each distinct step of some points."""
+
+    of_point: np.ndarray
+    offsets: np.ndarray
+    node: np.ndarray
+    stage: np.ndarray
+    """With `offsets` and `node`, the conditions present."""
+    columns: np.ndarray
+    """The baseline columns, the scores, and the modifier columns."""
+
+
+def empty_points(count: int) -> Points:
+    return Points(*(np.empty(count, kind) for kind in (np.int32, np.int32, np.int16, np.float32)))
+
+
+def events_of(histories: Histories, nodes: int) -> Points:
+    """An event's step is the last that spent any years, so it sees nothing that changed at the same time."""
+    events = empty_points(int(np.count_nonzero(histories.steps.move >= EVENT)))
+    _find_events(histories.steps, nodes, events)
+    return events
+
+
+def situations_at(
+    points: Points, histories: Histories, frame: Frame, structure: Structure, with_ties: bool = False
+) -> Situations:
+    """`with_ties` adds, in the stage `tied`, the onsets at the end of the step."""
+    is_new = np.diff(points.step, prepend=-1) != 0
+    person, step, steps = points.person[is_new], points.step[is_new], histories.steps
+    room = np.minimum(np.diff(steps.offsets), 2 * frame.nodes)[person].sum()  # What goes unused is never touched.
+    found = Situations(
+        np.cumsum(is_new, dtype=np.int32) - 1,
+        np.zeros(len(step) + 1, np.int64),
+        np.empty(room, np.int16),
+        np.empty(room, np.uint8),
+        np.zeros((len(step), structure.free + structure.modifiers)),
+    )
+    present = np.zeros((2, frame.nodes + 1), np.int64)
+    _list_conditions(steps, person, step, structure.timing.tied if with_ties else ABSENT, present, found)
+    parts = np.hstack([frame.baseline, frame.modifiers[:, : structure.modifiers]])
+    _fill_columns(
+        histories.fixed, frame.moving, parts, structure.baseline, structure.scores, person, steps.cell[step], found
+    )
+    return found
+
+
+@kernel()
+def _find_events(steps: Steps, nodes: int, events: Points) -> None:
+    found = spent = 0
+    for person in range(len(steps.offsets) - 1):
+        for step in range(steps.offsets[person], steps.offsets[person + 1]):
+            spent = step if steps.years[step] > 0 else spent
+            if steps.move[step] >= EVENT:
+                was_present = stages_of_move(steps.move[step])[0] != ABSENT
+                events.person[found], events.step[found], events.weight[found] = person, spent, 1
+                events.transition[found] = transition_of(steps.node[step], was_present, nodes)
+                found += 1
+
+
+@kernel()
+def _list_conditions(
+    steps: Steps, people: np.ndarray, wanted: np.ndarray, tied: int, present: np.ndarray, found: Situations
+) -> None:
+    held, stage_of = present[0], present[1]
+    person = step = count = -1
+    written = 0
+    for situation in range(len(wanted)):
+        if people[situation] != person:
+            person, count = people[situation], 0
+            step = steps.offsets[person]
+        for passed in range(step, wanted[situation]):
+            node, (before, after) = steps.node[passed], stages_of_move(steps.move[passed])
+            stage_of[node] = after
+            if before == ABSENT and after != ABSENT:
+                held[count] = node
+                count += 1
+            elif after == ABSENT and before != ABSENT:
+                count = _remove(held, count, node)
+        step = wanted[situation]
+        for index in range(count):
+            found.node[written], found.stage[written] = held[index], stage_of[held[index]]
+            written += 1
+        for later in range(step, steps.offsets[person + 1] if tied != ABSENT else step):
+            if steps.node[later] == NO_NODE or (later > step and steps.years[later] > 0):
+                break
+            if steps.move[later] >= EVENT and stages_of_move(steps.move[later])[1] != ABSENT:
+                found.node[written], found.stage[written] = steps.node[later], tied
+                written += 1
+        found.offsets[situation + 1] = written
+
+
+@kernel(inline=True)
+def _remove(members: np.ndarray, count: int, member: Any) -> int:
+    for index in range(count):
+        if members[index] == member:
+            members[index] = members[count - 1]
+    return count - 1
+
+
+@kernel()
+def _fill_columns(
+    fixed: np.ndarray,
+    moving: np.ndarray,
+    parts: np.ndarray,
+    baseline: int,
+    weights: np.ndarray,
+    people: np.ndarray,
+    cells: np.ndarray,
+    found: Situations,
+) -> None:
+    scores, _, stages = weights.shape
+    for situation in range(len(people)):
+        for column in range(parts.shape[1]):
+            value = fixed[people[situation], parts[0, column]] * moving[cells[situation], parts[1, column]]
+            found.columns[situation, column + scores * (column >= baseline)] = value
+        for score in range(scores):
+            count = 0.0
+            for entry in range(found.offsets[situation], found.offsets[situation + 1]):
+                if found.stage[entry] < stages:
+                    count += weights[score, found.node[entry], found.stage[entry]]
+            found.columns[situation, baseline + score] = damped(count)
