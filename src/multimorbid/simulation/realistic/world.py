@@ -11,7 +11,7 @@ from multimorbid.network import DEATH
 from multimorbid.simulation.clusters_plan import coded_conditions, sex_of
 from multimorbid.simulation.realistic._thinning import FADING_YEARS
 
-_LOG_RATES_AT_60: tuple[float, float] = np.log(0.002), np.log(0.008)
+_LOG_RATES_AT_60: tuple[float, float] = np.log(0.0034), np.log(0.0136)
 _DEATH_RATE_AT_60 = 0.005
 _HABITS = 3
 _CLASSES = 4
@@ -75,6 +75,7 @@ def realistic_world(
     *,
     seed: int = 0,
     parents: int = 1,
+    incidence: float = 1.0,
     frailty: float = 0.6,
     habits: float = 0.7,
     fading: float = 0.5,
@@ -92,6 +93,7 @@ def realistic_world(
         conditions: Up to 142, each code lies in an ICD-10 block of its own. Above that, read them as categories.
         seed: Fixes the world.
         parents: True parents of each condition, with log hazard ratios of 0.5 to 1. A fifth also raise the death rate.
+        incidence: Multiplies every condition's rate. At 1, a person has 6 of 30 conditions recorded, or 8 of 142.
         frailty: Standard deviation of one unseen log rate, which each condition feels 0.6 to 1.4 times.
         habits: Standard deviation of three more unseen traits, each of which raises a fifth of the conditions.
         fading: Share of edges that start twice as strong and fade away. Those to death keep a lasting part too.
@@ -118,7 +120,7 @@ def realistic_world(
     }
     in_class = groups.permutation(conditions) % _CLASSES == np.arange(_CLASSES)[:, None]
     by_practice = groups.normal(size=(_PRACTICES, 1)) + groups.normal(0, 0.5, (_PRACTICES, conditions))
-    rarer = 0.7 * np.log(max(conditions / 30, 1))  # A longer list of conditions is one of finer conditions.
+    rarer = np.log(max(conditions / 30, 1)) - np.log(incidence)  # A longer list is one of finer conditions.
     return RealisticWorld(
         codes=codes,
         conditions=names,
