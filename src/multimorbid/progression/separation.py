@@ -18,12 +18,13 @@ _LARGE_RATIO = 5.0
 
 def held_finite(problem: Problem, solver: Newton, estimate: Estimate) -> Estimate:
     """Without a prior, a separated term runs off towards infinity. Each such term alone is given the weak prior."""
-    runaway = (estimate.errors > 2) & (np.abs(estimate.coefficients - estimate.prior.centre) > 2)
+    runaway = estimate.errors > 2
     structure, prior, weak = estimate.structure, estimate.prior, weak_prior(problem, estimate.structure)
+    runaway[structure.edge_indices[:, structure.modifiers :]] = False  # No shrinkage was asked for a window.
     if problem.settings.penalty or not runaway.any():
         return estimate
     free = np.where(runaway[structure.free_indices], weak.free, prior.free)
-    edges = np.where(runaway[structure.edge_indices].any(axis=1)[:, None, None], weak.edges, prior.edges)
+    edges = np.where(runaway[structure.edge_indices, None], weak.edges, prior.edges)
     solver.replace_prior(replace(prior, free=free, edges=edges))
     return maximised(problem, solver)
 

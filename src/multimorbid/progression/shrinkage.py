@@ -8,9 +8,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 _SPREAD, _SPREAD_WORTH = 0.3, 2
-"""Before the data, members are taken to differ by this much, as firmly as if two had been seen."""
+"""Before the data, members are taken to differ by a typical standard error or at most this, as if two had been seen."""
 _MEAN_SPREAD = 1.5
-_EM_STEPS = 25
+_EM_STEPS = 40
 _FAMILY_SHARES = (0.0, 0.2, 0.4, 0.6, 0.8)
 
 
@@ -60,12 +60,13 @@ def spread_of(evidence: Evidence, around_zero: bool) -> np.ndarray:
     """The covariance of the members' true values, by EM."""
     count, identity = len(evidence.weighted), np.eye(evidence.weighted.shape[-1])
     population = Normal(np.zeros(evidence.weighted.shape[1:]), _MEAN_SPREAD**2 * identity)
+    assumed = identity / evidence.precision.mean(axis=0).clip(_SPREAD**-2)
     for _ in range(_EM_STEPS):
         members = population.given(evidence)
         mean = members.mean.sum(axis=0) / (count + (_SPREAD / _MEAN_SPREAD) ** 2) * (not around_zero)
         offsets = members.mean - mean
         squares = (offsets[..., None] * offsets[..., None, :] + members.covariance).sum(axis=0)
-        population = Normal(mean, (squares + _SPREAD_WORTH * _SPREAD**2 * identity) / (count + _SPREAD_WORTH))
+        population = Normal(mean, (squares + _SPREAD_WORTH * assumed) / (count + _SPREAD_WORTH))
     return population.covariance
 
 

@@ -149,9 +149,10 @@ def _progression(written: Methods, results: Results, settings: dict[str, Any]) -
     modelled = {"onset": True, "remission": network.possible[size:-1].any(), "death": network.possible[-1]}
     chosen = curve["penalty"][curve["chosen"]].tolist() if len(curve) else []
     rule = {"cv": f"chosen by {settings['folds']}-fold cross-validation over people", "bic": "chosen by BIC"}
-    bound = f"set by the Benjamini-Hochberg bound for a false discovery rate of {100 * settings['false_edges']:g}%"
+    rate = f"{100 * settings['false_edges']:g}%"
+    bound = f"set by the Benjamini-Hochberg bound for a false discovery rate of {rate}"
     is_bounded = settings["penalty"] in rule and not settings["penalties"]
-    is_at_bound = is_bounded and chosen == [curve["penalty"].min()] if chosen else False
+    is_at_bound = is_bounded and bool(chosen) and chosen[0] == curve["penalty"].min()
     windows = results.study.resolved("progression").get("windows")
     written.add(
         f"Rates of {words.listed(name for name, is_modelled in modelled.items() if is_modelled)} were modelled as a"
@@ -170,7 +171,7 @@ def _progression(written: Methods, results: Results, settings: dict[str, Any]) -
         settings["lag"] and f"The first {words.years(settings['lag'])} after a parent's onset was left out.",
         f"Edges were selected by an adaptive group lasso, with a penalty{''.join(f' of {at:.3g}' for at in chosen)}"
         f" {bound if is_at_bound else rule.get(settings['penalty'], 'set beforehand')}.",
-        is_bounded and not is_at_bound and f"No penalty was tried below that {bound}.",
+        is_bounded and not is_at_bound and f"No penalty was tried that would let over {rate} of edges be false.",
         size > settings["max_parents"] and f"Each condition had at most {settings['max_parents']} candidate parents.",
         settings["require"] and f"These edges were required: {', '.join(settings['require'])}.",
         settings["forbid"] and f"These edges were forbidden: {', '.join(settings['forbid'])}.",

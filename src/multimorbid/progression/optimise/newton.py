@@ -12,6 +12,8 @@ from multimorbid.progression.optimise.quadratic import GroupPenalty, Lasso, Quad
 
 _MOST_PASSES = 100
 _ROUNDING = 5e-6  # Of the log-likelihood, for each expected event.
+_NOISE, _PASSES_IN_NOISE = 1e-3, 30
+"""Along a direction that the data say nothing of, rounding alone can keep a squared step this long."""
 _LONGEST_STEP = 2.0
 _RESCALE_AFTER, _STALE_AFTER = 0.2, 0.3
 _SAMPLED_CONTRACTION = 0.01  # What a step leaves of the squared distance, since the information is from a sample.
@@ -123,12 +125,16 @@ class Newton:
             self.models[index] = Quadratic(block, information + self.prior.precision(block.transitions))
 
     def _drift(self, index: int, at: np.ndarray) -> float:
-        """How far a block's log rates have moved since its curvature was found: overall, or with any one flag."""
+        """How far a block's log rates have moved since its curvature was found: overall, or by any one column."""
         block, hessian, structure = self.blocks[index], self.models[index].hessian, self.objective.structure
         change = at[block.indices] - self._curved_at[block.indices]
         flags = structure.edge_indices[block.edges][:, structure.modifier_of == 0] - block.indices.start
         by_flag = np.abs(change[flags]).max(initial=0.0) / (10 if self.objective.rescales else 2)
-        return max(np.sqrt(abs(change @ hessian @ change) / hessian[0, 0]), by_flag)
+        return max(
+            np.sqrt(abs(change @ hessian @ change) / hessian[0, 0]),
+            by_flag,
+            np.abs(change[1 : structure.free]).max(initial=0.0),
+        )
 
     def maximise(self, tolerance: Tolerance, penalty: GroupPenalty | None = None) -> np.ndarray:
         return self.follow(penalty, np.ones(1), tolerance)[0][0]
@@ -153,7 +159,10 @@ class Newton:
                 self._iterate(active, remaining)
                 passes[active] += 1
             done = {
-                index for index in active if self._is_last(index, remaining[index]) or passes[index] == _MOST_PASSES
+                index
+                for index in active
+                if self._is_last(index, remaining[index])
+                or passes[index] >= (_MOST_PASSES if remaining[index] > _NOISE else _PASSES_IN_NOISE)
             }
             for index in sorted(done):
                 indices = self.blocks[index].indices
@@ -185,7 +194,7 @@ class Newton:
     def _finish(self, index: int, length: float) -> float:
         """A block's objective after its last step, which it does not take if it failed to converge."""
         indices = self.blocks[index].indices
-        if not self._is_last(index, length):
+        if not self._is_last(index, length) and length > _NOISE:
             self._trial[indices], length = self._at[indices], 0.0
             self.unconverged.append(index)
         return self._fit[index] + self._gradient[indices] @ (self._trial[indices] - self._at[indices]) - length / 2

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc, chdtri, exprel, ndtr
 
+from multimorbid.confidence import Z_95
 from multimorbid.progression.contrasts import by_stage
 from multimorbid.progression.design.frame import Frame
 from multimorbid.progression.estimates import Estimate
@@ -12,7 +13,6 @@ from multimorbid.progression.likelihood.exact.counts import EdgeCounts
 
 _OMNIBUS_SHARE = 0.2
 """Of the significance level, for an effect of any shape. The rest is shared by a lasting one and a fading one."""
-_PAIRS_FOR_A_MEDIAN = 5  # That of fewer would mostly be a true edge's own effect, so it is drawn towards zero.
 _SMALLEST_P, _LARGEST_P = 1e-200, 0.9
 
 
@@ -32,9 +32,10 @@ def beyond_the_usual(frame: Frame, full: Estimate, counts: EdgeCounts) -> np.nda
     excess = ((weights[:, : structure.timing.windows] - weights[:, -1:]) @ groups[..., None])[..., 0]
     for kind in (structure.numbering.onsets, structure.numbering.remissions):
         edges = np.flatnonzero((kind.start <= structure.edge_transition) & (structure.edge_transition < kind.stop))
-        if len(edges):
-            usual = np.median(excess[edges], axis=0) * len(edges) / (len(edges) + _PAIRS_FOR_A_MEDIAN)
-            groups[edges, structure.modifiers :] -= usual
+        # The median is drawn to zero as far as its 95% interval allows, since among few pairs it may be a true edge's.
+        tail = int(np.floor((len(edges) - Z_95 * np.sqrt(len(edges))) / 2))
+        if len(edges) and tail >= 0:
+            groups[edges, structure.modifiers :] -= np.clip(0, *np.sort(excess[edges], axis=0)[[tail, -1 - tail]])
     return groups
 
 
