@@ -8,7 +8,7 @@ from multimorbid.simulation import simulate_veterans, true_edges, veterans, vete
 from tests.progression.cohorts import KEYS, small_tables
 
 LATER = ["clusters", "evaluate", "report"]
-FILES = ["edges", "edge_timing", "edge_modifiers", "coefficients", "path", "cross_validation", "mixture"]
+FILES = ["edges", "edge_timing", "liabilities", "edge_modifiers", "coefficients", "path", "cross_validation", "mixture"]
 
 
 def test_the_command_writes_its_results(tmp_path):

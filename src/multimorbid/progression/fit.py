@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-import numpy as np
 import pandas as pd
 
 from multimorbid.cohort import Cohort
@@ -43,6 +42,6 @@ def fit_network(cohort: Cohort, settings: ProgressionSettings) -> NetworkFit:
 def fit_rates(problem: Problem) -> NetworkFit:
     """All that predictions from a known state need."""
     learnt = without_shortcuts(problem, learn(problem))
-    predictor = for_prediction(problem, learnt, np.ones((1, problem.frame.nodes)))
+    predictor = for_prediction(problem, learnt)
     known = problem.nodes, problem.frame, problem.method, problem.exact.counts
     return NetworkFit(*known, learnt, predictor, None, problem.notes)

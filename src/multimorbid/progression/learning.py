@@ -8,6 +8,7 @@ import pandas as pd
 from multimorbid.progression.contrasts import excess_by_window
 from multimorbid.progression.design.structure import Structure
 from multimorbid.progression.estimates import Estimate, maximised, note_unconverged
+from multimorbid.progression.liabilities.verdicts import Liabilities, Verdicts, find_liabilities
 from multimorbid.progression.likelihood.exact.counts import EdgeCounts
 from multimorbid.progression.optimise.newton import Newton, Tolerance
 from multimorbid.progression.priors import starting_prior, with_windows_shrunk
@@ -24,6 +25,7 @@ _PATH_TOLERANCE = Tolerance(step=1 / 16)
 @dataclass(frozen=True, eq=False)
 class Learnt:
     full: FullFit
+    liabilities: Liabilities
     refit: Estimate
     """On the selected edges, without the group penalty, and with one flag for each parent."""
     by_window: Estimate
@@ -37,12 +39,15 @@ class Learnt:
     curve: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=CURVE_COLUMNS))
     mixture: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=mixture.COLUMNS))
 
+    def verdicts_on(self, structure: Structure) -> Verdicts:
+        return self.liabilities.verdicts.of(structure.shared_edges(self.full.estimate.structure)[1])
+
 
 def learn(problem: Problem) -> Learnt:
     settings, (solver, full, groups) = problem.settings, full_fit(problem)
-    structure = full.estimate.structure
+    structure, liabilities = full.estimate.structure, find_liabilities(problem, full)
     if not structure.edges:
-        return Learnt(full, *refits(problem, solver, full, structure), full.estimate.coefficients)
+        return Learnt(full, liabilities, *refits(problem, solver, full, structure), full.estimate.coefficients)
 
     selection = Selection(solver, full, groups, settings)
     path = selection.path(selection.penalties())
@@ -62,9 +67,11 @@ def learn(problem: Problem) -> Learnt:
         penalised = solver.maximise(problem.tolerance, penalty)
     note_unconverged(problem, solver)
     selected = (penalised[structure.edge_indices] * structure.tested).any(axis=1)
+    if strength and settings.negligible > 1 and settings.predict_with != "penalised":  # That needs all of the lasso's.
+        selected &= liabilities.verdicts.matters | full.required
     chosen, stability = structure.keeping(selected), None if shares is None else shares[selected]
-    fits = refits(problem, solver, full, chosen)
-    return Learnt(full, *fits, penalised[chosen.indices_in(structure)], strength, path, stability, curve, components)
+    fits = *refits(problem, solver, full, chosen), penalised[chosen.indices_in(structure)]
+    return Learnt(full, liabilities, *fits, strength, path, stability, curve, components)
 
 
 def exact_path(solver: Newton, selection: Selection, penalties: np.ndarray) -> Path:

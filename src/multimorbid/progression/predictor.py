@@ -25,8 +25,7 @@ _RECENT_WINDOWS = 2
 """Any diagnosis brings others to light, so the number of diagnoses in each of this many first windows is a score."""
 
 
-def for_prediction(problem: Problem, learnt: Learnt, liabilities: np.ndarray) -> Estimate:
-    """`liabilities` is liabilities × nodes: the weight of each condition in each one's score."""
+def for_prediction(problem: Problem, learnt: Learnt) -> Estimate:
     settings, full, source = problem.settings, learnt.full.estimate.structure, learnt.by_window
     selected = np.isin(np.arange(full.edges), source.structure.shared_edges(full)[1])
     follows_closely, depends_on_time = _effects_of_time(problem, learnt, selected)
@@ -35,11 +34,12 @@ def for_prediction(problem: Problem, learnt: Learnt, liabilities: np.ndarray) ->
     shrinks = settings.predict_with == "calibrated" and bool(learnt.penalty)
     if shrinks:
         recent = np.eye(timing.stages)[FIRST_WINDOW:][: min(timing.windows, _RECENT_WINDOWS), None]
+        liabilities = learnt.liabilities.loadings.T.round(2)
         scores = np.vstack([whenever_present(liabilities, timing.cuts), recent.repeat(problem.frame.nodes, axis=1)])
         structure = replace(full.keeping(selected | follows_closely), timing=timing, scores=scores)
 
     def shrunk(first: Estimate) -> Prior:
-        prior = with_columns_shrunk(first)
+        prior = with_columns_shrunk(first, learnt.verdicts_on(structure).specific)
         if not (timing.windows and structure.edges):
             return prior
         excess = excess_by_window(problem.frame, structure, learnt.full.counts_of(structure))

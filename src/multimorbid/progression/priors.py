@@ -60,8 +60,11 @@ def with_windows_shrunk(first: Estimate, prior: Prior, excess: np.ndarray) -> Pr
     return replace(prior, edges=edges, centre=centre)
 
 
-def with_columns_shrunk(first: Estimate) -> Prior:
-    """For prediction: a covariate or score is drawn towards its usual effect, and a lasting effect towards none."""
+def with_columns_shrunk(first: Estimate, specific: np.ndarray) -> Prior:
+    """For prediction: a covariate or score is drawn towards its usual effect, and a lasting effect towards none.
+
+    Edges that are not `specific` have a spread of their own, since the scores already say most of what they say.
+    """
     structure, prior = first.structure, first.prior
     free, edges, centre = prior.free.copy(), prior.edges.copy(), prior.centre.copy()
     for kind in _kinds(structure, structure.transitions):
@@ -69,7 +72,8 @@ def with_columns_shrunk(first: Estimate) -> Prior:
         mean, variance = from_the_others(_separately(first, indices, free[kind, 1:]))
         centre[indices], free[kind, 1:] = mean[..., 0], 1 / variance[..., 0, 0]
     lasting = np.arange(structure.modifiers)
-    for kind in _kinds(structure, structure.edge_transition):
+    kinds = _kinds(structure, structure.edge_transition)
+    for kind in (each[specific[each] == side] for each in kinds for side in np.unique(specific[each])):
         evidence = _separately(first, structure.edge_indices[kind][:, lasting], edges[kind][:, lasting, lasting])
         edges[kind[:, None], lasting, lasting] = 1 / spread_of(evidence, around_zero=True)[:, 0, 0]
     return Prior(structure, centre, free, edges)

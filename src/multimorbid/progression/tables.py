@@ -16,10 +16,13 @@ from multimorbid.progression.fit import NetworkFit
 
 NAMES = ["parent", "child", "transition"]
 RATIO = ["hazard_ratio", "low", "high"]
-EDGE_COLUMNS = [*NAMES, *RATIO, "age", "p_value", "stability", "events", "people"]
+NET_RATIO = ["specific_ratio", "specific_low", "specific_high"]
+SPECIFIC = ["specific", *NET_RATIO, "specific_until", "specific_events"]
+EDGE_COLUMNS = [*NAMES, *RATIO, "age", "p_value", "stability", *SPECIFIC, "events", "people"]
 TIMING_COLUMNS = [*NAMES, "since", "until", *RATIO, "age", "events", "people"]
 MODIFIER_COLUMNS = [*NAMES, "modifier", "value", *RATIO]
 COEFFICIENT_COLUMNS = ["child", "transition", "parent", "term", "penalised", "estimate", "standard_error"]
+LIABILITY_COLUMNS = ["liability", "condition", "loading", "death_loading", "record_days_loading"]
 PATH_COLUMNS = ["penalty", *NAMES, "norm", "log_hazard_ratio"]
 _PATH_EDGES = 200
 
@@ -36,7 +39,12 @@ def edge_table(fit: NetworkFit) -> pd.DataFrame:
         events=counts.events_after - lag,
         people=np.minimum(counts.people_after, counts.events_after - lag),
     )
-    return table[EDGE_COLUMNS].iloc[_strongest_first(fit)].reset_index(drop=True)
+    if fit.learnt.liabilities.were_sought:
+        verdicts = fit.learnt.verdicts_on(refit.structure)
+        net = ratios(NET_RATIO, verdicts.net, verdicts.error)
+        table = table.assign(specific=verdicts.specific, **net, specific_until=verdicts.until)
+        table["specific_events"] = np.minimum(verdicts.events, table["events"]).round()
+    return table.reindex(columns=EDGE_COLUMNS).iloc[_strongest_first(fit)].reset_index(drop=True)
 
 
 def timing_table(fit: NetworkFit) -> pd.DataFrame:
@@ -57,6 +65,16 @@ def timing_table(fit: NetworkFit) -> pd.DataFrame:
         )
         tables.append(table[fit.counts.years_in[structure.edge_parent, stage] > 1e-6])
     return pd.concat(tables).sort_values(["order", "since"])[TIMING_COLUMNS].reset_index(drop=True)
+
+
+def liability_table(fit: NetworkFit) -> pd.DataFrame:
+    """Each liability's conditions, from the highest loading down."""
+    found = fit.learnt.liabilities
+    liability, node = np.nonzero(np.ones_like(found.loadings.T))
+    loadings = found.loadings[node, liability], found.on_death[liability], found.on_record_days[liability]
+    columns = liability + 1, fit.nodes["condition"].to_numpy()[node], *np.round(loadings, 2) + 0.0
+    table = pd.DataFrame(dict(zip(LIABILITY_COLUMNS, columns, strict=True)))
+    return table.sort_values(["liability", "loading"], ascending=[True, False], kind="stable", ignore_index=True)
 
 
 def modifier_table(fit: NetworkFit) -> pd.DataFrame:

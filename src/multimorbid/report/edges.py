@@ -12,9 +12,9 @@ from multimorbid.report.network import Network
 from multimorbid.report.results import Results
 
 KEYS = ["parent", "child", "transition"]
-RAISES, LOWERS, CARE = "Higher rate of onset", "Lower rate of onset", "Not after adjusting for use of care"
+RAISES, LOWERS, SHARED = "Higher rate of onset", "Lower rate of onset", "Shared liability may explain it"
 SLOWS, SPEEDS = "Slower remission", "Faster remission"
-KINDS = {RAISES: RED, LOWERS: BLUE, SLOWS: PINK, SPEEDS: GREEN, CARE: GREY}
+KINDS = {RAISES: RED, LOWERS: BLUE, SLOWS: PINK, SPEEDS: GREEN, SHARED: GREY}
 
 
 def kinds(transition: pd.Series, log_ratio: pd.Series) -> np.ndarray:
@@ -29,31 +29,32 @@ def arrow(results: Results, edge: Any) -> str:
 
 @lru_cache(maxsize=1)
 def ranked_edges(results: Results) -> pd.DataFrame:
-    """With a name, a kind and a strength; first those whose interval stays farthest from 1."""
+    """With a name, a kind and a strength; specific ones first, and by how far their intervals stay from 1."""
     edges = results["edges"]
     if edges.empty:
         return edges
     log_ratio = np.log(edges["hazard_ratio"])
     assured = np.maximum(np.log(edges["low"]), -np.log(edges["high"]))
-    explained = edges.reindex(columns=["survives_care"]).astype("str").eq("False").any(axis=1)
-    edges = edges.reindex(columns=edges.columns.union(["adjusted_ratio"], sort=False)).assign(
+    edges = edges.reindex(columns=edges.columns.union(["specific", "specific_ratio"], sort=False))
+    is_shared = (edges["specific"].astype("str") == "False").to_numpy()
+    edges = edges.assign(
         name=[arrow(results, edge) for edge in edges.itertuples()],
-        kind=np.where(explained, CARE, kinds(edges["transition"], log_ratio)),
+        kind=np.where(is_shared, SHARED, kinds(edges["transition"], log_ratio)),
         strength=log_ratio.abs(),
     )
     ratios = map(words.interval, edges["hazard_ratio"], edges["low"], edges["high"])
     edges["detail"] = edges["name"] + "; hazard ratio " + list(ratios)
-    return edges.loc[assured.sort_values(ascending=False, kind="stable").index]
+    return edges.iloc[np.lexsort([-assured.astype(float), is_shared])]
 
 
 def headline_edges(results: Results) -> pd.DataFrame:
-    """Edges to quote: those that raise an onset and, if any do, survive adjustment; each pair of conditions once."""
+    """Edges to quote: those that raise an onset and, if any are, are specific; each pair of conditions once."""
     edges = ranked_edges(results)
     if edges.empty:
         return edges
     edges = edges[(edges["transition"] == "onset") & (edges["low"] > 1)]
-    if (survives := edges["kind"] == RAISES).any():
-        edges = edges[survives]
+    if (specific := edges["kind"] == RAISES).any():
+        edges = edges[specific]
     pairs = pd.Series(map(frozenset, zip(edges["parent"], edges["child"], strict=True)), edges.index, object)
     return edges[~pairs.duplicated()]
 

@@ -5,7 +5,7 @@ import pandas as pd
 from multimorbid.network import DEATH
 from multimorbid.report import words
 from multimorbid.report.cluster_figures import network_links
-from multimorbid.report.edges import CARE, headline_edges, ranked_edges
+from multimorbid.report.edges import SHARED, headline_edges, ranked_edges
 from multimorbid.report.evaluation_figures import mean_scores, model_name
 from multimorbid.report.results import Results
 from multimorbid.report.strata import Stratum
@@ -65,9 +65,11 @@ def _in(stratum: Stratum) -> str:
 def progression_finding(results: Results) -> str:
     edges, headline = ranked_edges(results), headline_edges(results)
     found = f"The network has {words.counted(len(edges), 'link')}"
-    explained = (edges["kind"] == CARE).sum()
+    explained = (edges["kind"] == SHARED).sum()
     found += (
-        f", and use of care may explain {'all' if explained == len(edges) else f'{explained:,}'}." if explained else "."
+        f", and shared liability may explain {'all' if explained == len(edges) else f'{explained:,}'}."
+        if explained
+        else "."
     )
     deaths = headline[headline["child"] == DEATH]
     for edge in pd.concat([headline.drop(deaths.index).head(1 if len(deaths) else 2), deaths.head(1)]).itertuples():

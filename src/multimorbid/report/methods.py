@@ -32,7 +32,7 @@ _LIKELIHOODS = {
     "exact-times": "Changes between visits were taken to have happened at known times.",
 }
 _PREDICTING = {
-    "calibrated": "Risks come from a further fit with shrunken effects and a term for the number of conditions.",
+    "calibrated": "Risks come from a further fit with shrunken effects and terms for the conditions in general.",
     "penalised": "Risks come from the penalised coefficients.",
     "refit": "Risks come from the same refit.",
 }
@@ -178,13 +178,33 @@ def _progression(written: Methods, results: Results, settings: dict[str, Any]) -
         settings["mixture_stop"] and "Coefficients that a Gaussian mixture placed at zero were then removed.",
         len(results["edges"])
         and "Hazard ratios and their intervals come from a refit of the selected edges without the penalty.",
+        *_specificity(results, settings),
         len(results["edges"]) and _PREDICTING[settings["predict_with"] if all(chosen) else "refit"],
     )
     written.limits.append(
         "Edges are associations in time. Anything unmeasured that raises the rates of two conditions will link them."
     )
+    if len(results["liabilities"]):
+        written.limits.append(
+            "A shared edge is not a false one: conditions that lead to each other look like conditions with a common"
+            " cause. A specific edge may still have a common cause that few other conditions share."
+        )
     if not network.windows:
         written.limits.append("Risks assume that a rate depends on which conditions a person has, not on for how long.")
+
+
+def _specificity(results: Results, settings: dict[str, Any]) -> list[Any]:
+    if not settings.get("liabilities") or results["edges"].empty:
+        return []
+    region = f"1/{settings['negligible']:g} to {settings['negligible']:g}"
+    if results["liabilities"].empty:
+        return ["No shared liability was found, so edges were not adjusted for any."]
+    found = words.counted(results["liabilities"]["liability"].nunique(), "unseen liability", "unseen liabilities")
+    return [
+        f"A robust low-rank model of all pairs' log hazard ratios found {found}, chosen by marginal likelihood.",
+        "An edge was specific if its ratio net of shared liability differed from 1 at a false discovery rate of"
+        f" {100 * settings['false_edges']:g}%, with a 95% confidence interval outside {region}.",
+    ]
 
 
 def _evaluation(written: Methods, results: Results, settings: dict[str, Any]) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from multimorbid.report import words
-from multimorbid.report.edges import KINDS, condition_network, first_conditions, ranked_edges
+from multimorbid.report.edges import KINDS, SHARED, condition_network, first_conditions, ranked_edges
 from multimorbid.report.figure import Figure
 from multimorbid.report.marks import GREY, Spec, cut_at, guide, in_order, mark, number, plot
 from multimorbid.report.network import CLEAR_EDGES, Ring, label_layer, ring_layers
@@ -26,7 +26,7 @@ def progression_figures(results: Results) -> Iterator[Figure]:
 
 
 def _network(results: Results, edges: pd.DataFrame) -> Figure:
-    strongest = edges.nlargest(_MOST_EDGES, "strength")
+    strongest = edges.iloc[np.lexsort([-edges["strength"], edges["kind"] == SHARED])].head(_MOST_EDGES)
     conditions = first_conditions(strongest, _MOST_NODES)
     network = condition_network(results, conditions, strongest.drop(columns="name")).arranged()
     count = len(conditions)
@@ -54,7 +54,7 @@ def _forest(edges: pd.DataFrame) -> Figure:
         "kind", kinds, scale={"range": list(kinds.values())}, legend={"columns": 2} if len(kinds) > 1 else None
     )
     y = in_order("name", rows["name"], axis={**cut_at(72), "labelFontSize": 12, "grid": True})
-    ends = rows[["low", "high", "hazard_ratio", "adjusted_ratio"]].astype(float)
+    ends = rows[["low", "high", "hazard_ratio", "specific_ratio"]].astype(float)
     low, high = min(ends.min(axis=None), 1) / 1.1, max(ends.max(axis=None), 1) * 1.1
     steps = (1, 2, 5) if high / low < 500 else (1,)
     ticks = [step * 10.0**power for power in range(-6, 7) for step in steps]
@@ -77,13 +77,14 @@ def _forest(edges: pd.DataFrame) -> Figure:
         guide(x=1),
         mark({"type": "rule", "strokeWidth": 1.5}, rows, y=y, x=number("low", **x), x2={"field": "high"}, color=colour),
         mark({"type": "point", "shape": "square", "size": 50}, rows, y=y, x=number("hazard_ratio", **x), color=colour),
-        mark(hollow, rows.dropna(subset="adjusted_ratio"), y=y, x=number("adjusted_ratio", **x)),
+        mark(hollow, rows.dropna(subset="specific_ratio"), y=y, x=number("specific_ratio", **x)),
         mark({"type": "text", "align": "left", "x": width + 12, "fontSize": 12}, rows, y=y, text={"field": "text"}),
     )
     caption = "How many times higher the rate of the second is in people with the first."
-    if rows["adjusted_ratio"].notna().any():
-        caption += " Circles are the ratios after adjusting for use of care."
+    if rows["specific_ratio"].notna().any():
+        caption += " Circles are the ratios net of shared liability; for a link that fades, in its first years."
     if len(edges) > len(rows):
-        caption += f" These are the {len(rows)} of {len(edges):,} whose intervals lie farthest from 1."
+        caption += f" These are the {len(rows)} of {len(edges):,} whose intervals lie farthest from 1"
+        caption += ", taking specific links first." if (edges["kind"] == SHARED).any() else "."
     spec = plot(*layers, width=width, height={"step": 22})
     return Figure("forest", "Hazard ratios", caption, rows.drop(columns=[*_DRAWING_COLUMNS, "text"]), spec)

@@ -141,8 +141,38 @@ def _progression(results: Results) -> Section:
             "No link between conditions was found." if results.network else "There were too few data to look for links."
         )
         lead += f" {finding} With few people or few onsets, real links can go unseen."
-    parts = [Part(list(progression_figures(results)), list(progression_checks(results)))]
+    if len(results["liabilities"]):
+        lead += (
+            " Some people are more liable to whole groups of conditions, for reasons that the records do not hold."
+            " A link is specific if it is stronger than such shared liability predicts."
+        )
+    parts = [Part(list(progression_figures(results)), list(progression_checks(results)), _liability_listing(results))]
     return Section(anchor, title, finding, lead, results.study.notes("progression"), parts)
+
+
+def _liability_listing(results: Results) -> Listing | None:
+    from multimorbid.progression.liabilities.resemblance import resemblance
+
+    if (loadings := results["liabilities"]).empty or results["edges"].empty:
+        return None
+    main = loadings.groupby("liability").head(5).query("loading > 0")
+    named = main["condition"].map(results.label) + "\N{NO-BREAK SPACE}" + main["loading"].map("{:.2f}".format)
+    outcomes = loadings.groupby("liability")[["death_loading", "record_days_loading"]].first()
+    outcomes = outcomes.set_axis(["Death", "Days with a record"], axis=1).dropna(axis=1)
+    levels = {stratum.level: stratum for stratum in strata(results)}
+    alike = {}
+    for match in resemblance(loadings, results["clusters"]).itertuples():
+        stratum = levels[str(match.stratum)]
+        alike[match.liability] = stratum.title(match.cluster) + f" ({stratum.who})" * (len(levels) > 1)
+    rows = outcomes.map("{:.2f}".format).assign(**{"Like cluster": pd.Series(alike, dtype="str")})
+    main_conditions = named.groupby(main["liability"]).agg("\N{NO-BREAK SPACE}· ".join)
+    rows.insert(0, "Main conditions, with their loadings", main_conditions)
+    caption = (
+        "Each raises the rates of its conditions together. Two conditions with loadings of 0.50 seem to raise each"
+        " other's rate 1.3 times, by that alone."
+    )
+    rows = rows.dropna(axis=1, how="all").fillna("–").reset_index(names="No.")
+    return Listing("Shared liabilities", caption, rows, list(outcomes.columns))
 
 
 def _risks(results: Results, seed: int) -> Section | None:

@@ -77,6 +77,12 @@ class ProgressionSettings(Seeded):
         "calibrated", "The coefficients that the saved model predicts with.", faruqui="penalised"
     )
     stability_draws: int = setting(50, "Resamples of people for each edge's stability. 0 skips it.", low=0, high=1000)
+    liabilities: int = setting(
+        20, "The most unseen liabilities to look for. 0 does not tell specific edges from shared.", low=0, high=50
+    )
+    negligible: float = setting(
+        1.1, "Hazard ratios between this and its inverse are too near 1 to count as edges.", low=1, high=10, faruqui=1.0
+    )
     nodes: Literal["conditions", "clusters"] = setting(
         "conditions", "Learn the network among conditions, or among the study's clusters."
     )

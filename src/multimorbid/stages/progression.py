@@ -6,6 +6,7 @@ from multimorbid.cohort import Cohort
 from multimorbid.errors import InputError
 from multimorbid.outputs import Outputs, SavedModel, Table
 from multimorbid.progression import FunctionalCTBN, learning, tables
+from multimorbid.progression.liabilities.resemblance import with_clusters
 from multimorbid.progression.problem import TooLittleData
 from multimorbid.progression.selection import mixture
 from multimorbid.settings.progression import ProgressionSettings
@@ -14,6 +15,7 @@ from multimorbid.study import StudyFolder
 _TABLES = {
     "edges": (tables.EDGE_COLUMNS, "Hazard ratios of the selected edges, from a refit without the lasso."),
     "edge_timing": (tables.TIMING_COLUMNS, "The same hazard ratios by time since the parent began."),
+    "liabilities": (tables.LIABILITY_COLUMNS, "How strongly each unseen liability goes with each condition."),
     "edge_modifiers": (tables.MODIFIER_COLUMNS, "The same hazard ratios at several values of each modifier."),
     "coefficients": (tables.COEFFICIENT_COLUMNS, "Regression coefficients of the baselines and the selected edges."),
     "path": (tables.PATH_COLUMNS, "Sizes of the first edges to enter, along the penalties."),
@@ -37,7 +39,11 @@ def run(study: StudyFolder, settings: ProgressionSettings) -> Outputs:
     for name, (columns, about) in _TABLES.items():
         rows = getattr(model, f"{name}_", pd.DataFrame(columns=columns))
         controlled = name in ("edges", "edge_timing")
-        outputs.results[f"{name}.csv"] = Table(rows, about, ("events",) * controlled, ("people",) * controlled)
+        if name == "liabilities":
+            rows = with_clusters(rows, study.table("clusters.csv"), study.table("cluster_summary.csv"))
+        net = {tuple(tables.NET_RATIO): ("specific_events",)} if name == "edges" else {}
+        counted = ("events",) * controlled, ("people",) * controlled
+        outputs.results[f"{name}.csv"] = Table(rows, about, *counted, rests_on=net)
     return outputs
 
 

@@ -1,7 +1,6 @@
 """Every pair's association, as events observed against events expected."""
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
@@ -25,11 +24,22 @@ class Associations:
     reference_variance: np.ndarray
     """What a log ratio's variance has beyond 1 / events, since the rate without the parent is estimated too."""
 
-    @classmethod
-    def from_ratios(cls, log_ratios: np.ndarray, errors: np.ndarray) -> Self:
-        """With one span, and the counts that would give these log ratios and standard errors."""
-        events = errors[None] ** -2
-        return cls(events, events * np.exp(-log_ratios), np.zeros(errors.shape))
+    def of(self, rows: np.ndarray) -> "Associations":
+        return Associations(self.observed[:, rows], self.expected[:, rows], self.reference_variance[rows])
+
+    def with_row(self, log_ratios: np.ndarray, errors: np.ndarray) -> "Associations":
+        """One more outcome, over all time, with the counts that would give these log ratios and standard errors."""
+        events = np.full((len(self.observed), 1, len(errors)), np.nan)
+        events[-1] = errors**-2
+        return Associations(
+            np.hstack([self.observed, events]),
+            np.hstack([self.expected, events * np.exp(-log_ratios)]),
+            np.pad(self.reference_variance, [(0, 1), (0, 0)]),
+        )
+
+    @property
+    def errors(self) -> np.ndarray:
+        return np.sqrt(1 / np.maximum(self.observed, 0.5) + self.reference_variance)
 
     @property
     def log_ratios(self) -> np.ndarray:

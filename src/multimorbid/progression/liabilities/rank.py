@@ -5,7 +5,6 @@ from scipy.linalg import eigh
 
 from multimorbid.progression.liabilities.low_rank import LowRank, Pairs, fit_low_rank
 
-MOST_LIABILITIES = 20
 _PAIRS_A_LOADING = 2
 _TRIES_PAST_THE_BEST = 2
 _LEAST_GAIN = np.log(20)  # The Bayes factor that is commonly called strong evidence.

@@ -6,26 +6,29 @@ import numpy as np
 from scipy.special import ndtr
 from scipy.stats import false_discovery_control
 
+from multimorbid.confidence import Z_95
 from multimorbid.progression.liabilities.associations import Associations
 from multimorbid.progression.liabilities.low_rank import LowRank
-from multimorbid.progression.liabilities.rank import MOST_LIABILITIES, best_low_rank
+from multimorbid.progression.liabilities.rank import best_low_rank
 from multimorbid.progression.liabilities.rotation import readable_rotation
 
 _FEWEST_FOR_A_TREND = 20
-_OUTLYING_ERRORS = 3.0
+_OUTLYING_ERRORS = 2.5
 # A link takes the most liable out of those still at risk, so its ratio is a little lower among them than for any one
 # person. The share lost is the variance of the child's liability times the link's excess risk, which is about this.
 _EXCESS_RISK = 0.1
 
 
 @dataclass(frozen=True, eq=False)
-class Separation:
+class Decomposition:
     """What is not about liabilities is transitions × parents."""
 
     loadings: np.ndarray
     """Parents × liabilities."""
     effects: np.ndarray
     """Transitions × liabilities. A pair's shared log ratio is the product of its rows here and in `loadings`."""
+    large: np.ndarray
+    """Whether the association itself, over some span, is more than negligible."""
     specific: np.ndarray
     span: np.ndarray
     """The longest span over which the pair is specific, or else the last."""
@@ -34,47 +37,52 @@ class Separation:
     error: np.ndarray
 
 
-def separate(
-    associations: Associations, negligible: float = 1.1, false_share: float = 0.025, most: int = MOST_LIABILITIES
-) -> Separation:
-    """Net ratios between 1 / `negligible` and `negligible` are the null hypothesis. `false_share` is the FDR."""
+def decompose(
+    associations: Associations,
+    negligible: float = 1.1,
+    false_share: float = 0.025,
+    most: int = 20,
+    candidates: np.ndarray | bool = True,
+) -> Decomposition:
+    """There are at `most` so many liabilities. All pairs are evidence about them, but only `candidates` are tested.
+
+    A pair is specific if its net ratio differs from 1 at a false discovery rate of `false_share`, and its interval
+    lies beyond `negligible` or the inverse. The first guards against chance, the second against the size of a cohort.
+    """
     rough = best_low_rank(associations.pairs(0.0), min(most, 1))
     fit = best_low_rank(associations.pairs(rough.shared), most)
-    log_ratios, observed = associations.log_ratios, np.maximum(associations.observed, 0.5)
-    spans = len(log_ratios)
-    excess, misfit = np.zeros((2, *log_ratios.shape))
+    spans, bound = len(associations.observed), np.log(negligible)
+    excess, misfit = np.zeros((2, *associations.observed.shape))
     for span in range(spans - 1):
         excess[span], misfit[span] = _early_excess(associations, fit, span)
-    net = log_ratios - fit.shared - excess
-    variance = associations.reference_variance + fit.shared_variance + misfit
+    gross = associations.log_ratios - excess
+    net = gross - fit.shared
+    depletion = _EXCESS_RISK * (fit.effects**2).sum(axis=1, keepdims=True) * net
+    doubt = fit.shared_variance + misfit + depletion**2
+    error = np.sqrt(associations.errors**2 + doubt)
 
-    p_values = _beyond(net, observed, variance, np.log(negligible))
     # A ratio nearer 1 than shared liability predicts is no link, however sure the difference.
-    p_values = np.where(net * log_ratios > 0, p_values, 1.0)
-    p_values /= np.append(np.full(spans - 1, 0.5 / max(spans - 1, 1)), 0.5 if spans > 1 else 1)[:, None, None]
-    least, tested = p_values.min(axis=0).clip(max=1), np.isfinite(associations.expected[-1])
+    is_large = np.abs(gross) - Z_95 * associations.errors > bound
+    stands_out = candidates & is_large & (np.sign(gross) * net - Z_95 * error > bound)
+    p_values = np.where(stands_out, spans * _p_values(net, associations, doubt), 1.0).clip(max=1)
+    least, tested = p_values.min(axis=0), np.isfinite(associations.expected[-1])
     specific = np.zeros(least.shape, bool)
     specific[tested] = false_discovery_control(least[tested]) <= false_share
-    passes = p_values <= least[specific].max(initial=0.0)
-    span = np.where(specific, spans - 1 - passes[::-1].argmax(axis=0), spans - 1)
+    specific &= stands_out.any(axis=0)
 
-    depletion = _EXCESS_RISK * (fit.effects**2).sum(axis=1, keepdims=True) * net
-    error = np.sqrt(1 / observed + variance + depletion**2)
-    rotation = readable_rotation(fit.loadings)
+    passes = np.where(specific, p_values <= least[specific].max(initial=0.0), is_large & (not fit.loadings.size))
+    span, rotation = spans - 1 - passes[::-1].argmax(axis=0), readable_rotation(fit.loadings)
     net, error = (np.take_along_axis(values, span[None], axis=0)[0] for values in (net, error))
-    return Separation(fit.loadings @ rotation, fit.effects @ rotation, specific, span, net, error)
+    return Decomposition(
+        fit.loadings @ rotation, fit.effects @ rotation, is_large.any(axis=0), specific, span, net, error
+    )
 
 
-def _beyond(net: np.ndarray, events: np.ndarray, variance: np.ndarray, bound: float) -> np.ndarray:
-    """P-values against |net| ≤ bound. The Poisson part is by its deviance, as Wald's overstates a few events."""
-
-    def tail(edge: float) -> np.ndarray:
-        gap = net - np.sign(net) * edge
-        apart = np.where(np.abs(gap) < 1e-3, 1e-3, gap)
-        poisson = apart**2 / (2 * events * (apart + np.expm1(-apart)))
-        return ndtr(-np.sign(net) * gap / np.sqrt(poisson + variance))
-
-    return tail(bound) + tail(-bound)
+def _p_values(net: np.ndarray, associations: Associations, doubt: np.ndarray) -> np.ndarray:
+    """The Poisson part of the variance is by the deviance, since Wald's test overstates a few events."""
+    net = np.where(np.abs(net) < 1e-3, 1e-3, net)
+    poisson = net**2 / (2 * np.maximum(associations.observed, 0.5) * (net + np.expm1(-net)))
+    return 2 * ndtr(-np.abs(net) / np.sqrt(poisson + associations.reference_variance + doubt))
 
 
 def _early_excess(associations: Associations, fit: LowRank, span: int) -> tuple[np.ndarray, np.ndarray]:
