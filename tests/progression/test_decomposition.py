@@ -90,7 +90,7 @@ def test_a_fading_link_is_found_in_its_span_and_a_general_rush_is_not():
     loadings, links = planted_loadings(random), planted_links(random)
     fading = np.where(np.arange(COUNT) % 2, links, 0)
     rush = 0.3 + 0.5 * np.vstack([loadings, loadings.mean(axis=0)]) @ loadings.T
-    found = decompose(drawn(random, loadings, links - fading, 1000, early=fading + rush))
+    found = decompose(drawn(random, loadings, links - fading, 400, early=fading + rush))
     assert found.specific[links > 0].mean() > 0.9
     assert (links > 0)[found.specific].mean() > 0.93
     assert (found.span[links > fading] == 1).all()
