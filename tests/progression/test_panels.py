@@ -120,15 +120,31 @@ def test_conditions_that_come_and_go_between_yearly_visits():
         edges = against_truth(model, network)
         assert recovery(edges)["recall"] == 1
         worst[method] = np.log(edges["hazard_ratio"] / edges["truth"]).abs().max()
-    assert worst["auto"] < 0.1
-    assert worst["auto"] < worst["two-state"] < worst["exact-times"]
+    assert worst == pytest.approx({"auto": 0, "two-state": 0, "exact-times": 0.43}, abs=0.1)
+
+
+@pytest.mark.parametrize(("onset", "remission"), [(0.04, 0.0), (0.15, 0.7)])
+def test_above_eight_conditions_strong_ratios_are_recovered_without_shortcuts(onset, remission):
+    names = [f"cond{number}" for number in range(9)]
+    ratios = {(0, 1): 6, (1, 2): 6, (3, 4): 6, (4, 3): 2, (5, 6): 1 / 3}
+    network = written_network(
+        dict.fromkeys(names, onset),
+        remission=dict.fromkeys(names, remission),
+        death=0.02,
+        hazard_ratios={(names[a], names[b]): ratio for (a, b), ratio in ratios.items()} | {(names[7], "death"): 6},
+    )
+    model = mm.FunctionalCTBN(covariates="1", stability_draws=0, predict_with="refit", false_edges=0.01)
+    edges = against_truth(model.fit(panel_of(*simulate_panel(network, 25_000, seed=1))), network)
+    assert model.likelihood_ == "two-state"
+    assert len(edges) == len(edges.dropna(subset=["truth", "hazard_ratio"]))
+    scores = np.log(edges["hazard_ratio"] / edges["truth"]) / np.log(edges["high"] / edges["hazard_ratio"]) * 1.96
+    assert np.abs(scores).max() < 3
 
 
 @pytest.mark.parametrize("method", ["joint", "two-state"])
 def test_panel_intervals_cover(method):
-    ratio = 2.0 if method == "joint" else 1.0
     network = written_network(
-        {"aa": 0.2, "bb": 0.2}, remission={"aa": 0.5, "bb": 0.5}, hazard_ratios={("aa", "bb"): ratio}
+        {"aa": 0.2, "bb": 0.2}, remission={"aa": 0.5, "bb": 0.5}, hazard_ratios={("aa", "bb"): 2.0}
     )
     visits, people = simulate_panel(network, 40_000, visits=4)
     cohort = panel_of(visits, people.assign(study=people.index % 40))

@@ -27,8 +27,8 @@ from multimorbid.settings.progression import WINDOWS, ProgressionSettings
 
 _PANEL_NOTES = {
     "joint": "The panel is fitted by the exact likelihood of the joint process.",
-    "two-state": "The panel is fitted one condition at a time, with its parents at their expected values between "
-    "visits. This understates strong effects of parents that change within a visit or two.",
+    "two-state": "The panel is fitted one condition at a time, with its parents following their own rates between "
+    "visits.",
     "exact-times": "Changes in the panel are taken as exact at the visit that shows them, which understates rates.",
 }
 

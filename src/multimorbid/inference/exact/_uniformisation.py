@@ -5,13 +5,10 @@ import numpy as np
 from multimorbid.compute import kernel
 from multimorbid.network import FASTEST_RATE
 from multimorbid.network.transitions import transition_of
-
-_TOLERANCE = 1e-11
-_MOST_JUMPS = 500.0  # Past this the Poisson weight of no jumps underflows.
-_BLOCK = 256  # States that are updated together.
+from multimorbid.network.uniformisation import MARGIN, MOST_JUMPS, MOST_TERMS, jump, poisson_weights
 
 
-@kernel(vectorise=True)
+@kernel()
 def advance(
     chains: np.ndarray,
     barred: np.ndarray,
@@ -28,7 +25,7 @@ def advance(
     """Carry the `chosen` of people × chains × 2 × states over `steps` by uniformisation, in place."""
     states, count = chains.shape[3], low.shape[4] // 2
     flow, exits = np.empty((count, states)), np.empty((2, states))
-    work, change = np.zeros((2, states + 2 * _BLOCK)), np.empty(_BLOCK)
+    work, weights = np.zeros((2, states + 2 * MARGIN)), np.empty(MOST_TERMS)
     for person in range(len(chains)):
         for step in steps:
             for stage in range(len(blend)):
@@ -36,11 +33,11 @@ def advance(
                     low[person, step], high[person, step], fixed[phase[step]], blend[stage], backward, flow, exits
                 )
                 jumps = fastest * widths[step] / len(blend)
-                pieces = int(np.ceil(jumps / _MOST_JUMPS))
+                pieces = int(np.ceil(jumps / MOST_JUMPS))
                 for chain in chosen:
-                    vector, bar = chains[person, chain], np.uint64(barred[chain])
+                    vector, bar = chains[person, chain], np.int64(barred[chain])
                     for _ in range(pieces):
-                        _uniformise(vector, bar, backward, flow, exits, fastest, jumps / pieces, work, change)
+                        _uniformise(vector, bar, backward, flow, exits, fastest, jumps / pieces, work, weights)
 
 
 @kernel()
@@ -76,56 +73,34 @@ def _fill_rates(
     return fastest
 
 
-@kernel(vectorise=True)
+@kernel()
 def _uniformise(
     vector: np.ndarray,
-    barred: np.uint64,
+    barred: int,
     backward: bool,
     flow: np.ndarray,
     exits: np.ndarray,
     fastest: float,
     jumps: float,
     work: np.ndarray,
-    change: np.ndarray,
+    weights: np.ndarray,
 ) -> None:
     """Add up the vector after 0, 1, 2… jumps at the `fastest` rate, each weighted by its Poisson chance."""
-    count, states = flow.shape
-    # Unsigned indices need no check for wrapping round, which lets the loops vectorise.
-    block, margin = np.uint64(min(states, _BLOCK)), np.uint64(_BLOCK)
-    weight, interval = np.exp(-jumps), 1 / fastest
-    beyond = 1.0 - weight  # The chance of more jumps than have been taken.
-    for state in range(states):
-        work[0, _BLOCK + state], work[1, _BLOCK + state] = vector[0, state], 0.0
-        vector[0, state] *= weight
-    taken = 0
-    while beyond > _TOLERANCE:
-        old, new = work[taken & 1], work[~taken & 1]
-        taken += 1
-        weight *= jumps / taken
-        for first in range(np.uint64(0), np.uint64(states), block):
-            if first & barred:
-                continue
-            here = margin + first
-            for at in range(block):
-                change[at] = -exits[0, first + at] * old[here + at]
-            for condition in range(count):
-                bit = np.uint64(1 << condition)
-                if bit >= block:
-                    there = margin + (first ^ bit)
-                    for at in range(block):
-                        change[at] += flow[condition, first + at] * old[there + at]
-                else:
-                    for at in range(block):
-                        below, above = old[here - bit + at], old[here + bit + at]
-                        change[at] += flow[condition, first + at] * (below if at & bit else above)
-            if backward:
-                for at in range(block):
-                    change[at] += exits[1, first + at] * vector[1, first + at]
-            else:
-                for at in range(block):
-                    vector[1, first + at] += beyond * interval * exits[1, first + at] * old[here + at]
-            for at in range(block):
-                moved = old[here + at] + change[at] * interval
-                new[here + at] = moved = 0.0 if at & barred else moved
-                vector[0, first + at] += weight * moved
-        beyond -= weight
+    living, dead, dying = vector[0], vector[1], exits[1]
+    terms, interval = poisson_weights(jumps, 1, weights), 1 / fastest
+    beyond = 1 - weights[0]  # The chance of more jumps than have been taken.
+    for state in range(len(living)):
+        work[0, MARGIN + state] = living[state]
+        living[state] *= weights[0]
+    for taken in range(1, terms):
+        jump(flow, exits[0], interval, barred, work[~taken & 1], work[taken & 1])
+        old, new = work[~taken & 1, MARGIN:], work[taken & 1, MARGIN:]
+        if backward:
+            for state in range(len(living)):
+                new[state] += 0.0 if state & barred else interval * dying[state] * dead[state]
+        else:
+            for state in range(len(living)):
+                dead[state] += 0.0 if state & barred else beyond * interval * dying[state] * old[state]
+        for state in range(len(living)):
+            living[state] += weights[taken] * new[state]
+        beyond -= weights[taken]

@@ -71,8 +71,9 @@ def _requested(cohort: Cohort, settings: ProgressionSettings) -> tuple[Terms, Te
         kinds = {each: each._replace(shape="levels" if cohort.covariates.get(each.name) else "line") for each in bare}
         return _replaced(terms, kinds | {Request("age", "age"): age})
 
-    default = " + ".join(name for name in ("age", "sex") if name in variables)
-    baseline = parse(default if settings.covariates is None else settings.covariates, variables, cohort.covariates)
+    baseline: Terms = [(Request(name, name),) for name in ("age", "sex") if name in variables]
+    if settings.covariates is not None:
+        baseline = parse(settings.covariates, variables, cohort.covariates)
     if settings.modifiers is None:
         modifiers = [term for term in baseline if all(request.variable != "year" for request in term)]
         curves = {each for term in modifiers for each in term if each.variable == "age" and each.shape == "spline"}

@@ -49,10 +49,7 @@ def closed(terms: Terms) -> Terms:
 
 
 def _split(formula: str) -> list[list[str]]:
-    pieces = [piece.strip() for piece in formula.split("+")]
-    if all(piece.isidentifier() or piece in ("", "1") for piece in pieces):  # Spares a second's import.
-        return [[piece] for piece in pieces if piece.isidentifier()]
-    from formulaic import Formula, SimpleFormula
+    from formulaic import Formula, SimpleFormula  # Only now, since it takes a second and the defaults need no parsing.
     from formulaic.errors import FormulaicError
 
     try:

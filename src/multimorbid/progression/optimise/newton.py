@@ -81,6 +81,10 @@ class Newton:
         )
         self._remodel(list(self.models), self._at, self._gradient)
 
+    def restart(self, start: np.ndarray) -> None:
+        """The objective has changed a little, so its value and gradient are to be found again."""
+        self._at, self._fit = start.copy(), np.full(len(self.blocks), np.nan)
+
     def use_rough_score(self) -> None:
         """From now on, score only a sample of the people."""
         self._correction = np.zeros(len(self._at))

@@ -9,6 +9,7 @@ from multimorbid.progression.design.structure import Structure
 from multimorbid.progression.estimates import Estimate, maximised
 from multimorbid.progression.likelihood import Objective
 from multimorbid.progression.likelihood.exact.counts import EdgeCounts
+from multimorbid.progression.likelihood.panel.two_state import TwoStatePanel
 from multimorbid.progression.optimise.newton import Newton, Tolerance
 from multimorbid.progression.optimise.prior import Prior
 from multimorbid.progression.priors import starting_prior
@@ -16,7 +17,7 @@ from multimorbid.progression.problem import Problem
 from multimorbid.progression.selection.candidates import candidates, distinguishable
 from multimorbid.progression.selection.evidence import chi_squares
 
-_EDGELESS_TOLERANCE = Tolerance(step=5.0)
+_ROUGHLY = Tolerance(step=5.0)
 _FEWEST_GROUPS = 40
 
 
@@ -58,10 +59,10 @@ def full_fit(problem: Problem) -> tuple[Newton, FullFit, GroupScores]:
     solver = Newton(problem.exact.on(edgeless), prior.centre, prior)
     if solver.objective.has_rough_score:
         solver.use_rough_score()
-    baseline = solver.maximise(_EDGELESS_TOLERANCE)
+    baseline = solver.maximise(_ROUGHLY)
     structure, required, pairs = candidates(problem, baseline)
     if problem.likelihood is not problem.exact:
-        baseline = problem.solver(baseline, prior).maximise(_EDGELESS_TOLERANCE)
+        baseline = problem.solver(baseline, prior).maximise(_ROUGHLY)
 
     start = structure.carry(baseline, edgeless)
     solver = problem.solver(start, starting_prior(problem, structure))
@@ -70,6 +71,9 @@ def full_fit(problem: Problem) -> tuple[Newton, FullFit, GroupScores]:
         solver = narrowed(problem, solver, solver.prior.within(structure.keeping(kept)), start)
         structure = solver.objective.structure
 
+    if isinstance(problem.likelihood, TwoStatePanel):
+        solver.restart(first := solver.maximise(_ROUGHLY))
+        problem.likelihood.follow(structure, first)
     groups, counts = GroupScores(solver.objective, problem.settings.folds), problem.exact.edge_counts(structure)
     estimate, required = (
         maximised(problem, solver, exact_score=groups.exact_score),

@@ -1,16 +1,26 @@
-"""Forward and backward through the joint process by uniformisation: the likelihood, and expected changes and times.
+"""Forward and backward through the joint process: the likelihood, and the expected changes and times."""
 
-With P = I + Q / Λ, the matrix exponential is a Poisson mixture of powers of P, so only sparse products are needed.
-"""
+from typing import NamedTuple
 
 import numpy as np
 
 from multimorbid.compute import kernel
+from multimorbid.network.uniformisation import MARGIN, MOST_TERMS, jump, poisson_weights
 from multimorbid.progression.likelihood.panel.chains import Chains
 
-MOST_JUMPS = 600.0
-"""The largest Λ × years. Past about 700 the Poisson weights underflow."""
-_MOST_TERMS = 800
+
+class _Scratch(NamedTuple):
+    reached: np.ndarray
+    """For each leg of a chain, the distribution at its start."""
+    scales: np.ndarray
+    powers: np.ndarray
+    """One leg's starting distribution after each number of jumps, with margins."""
+    poisson: np.ndarray
+    inflow: np.ndarray
+    leaving: np.ndarray
+    vectors: np.ndarray
+    ahead: np.ndarray
+    """Two vectors with margins, for the likelihood of what follows."""
 
 
 def expectations(
@@ -23,70 +33,65 @@ def expectations(
     """
     states, longest = len(prior), np.diff(chains.leg_offsets).max()
     changes, years = np.zeros((rows, *rates.shape[1:])), np.zeros((rows, states))
-    scratch = (
-        np.empty((longest + 1, states)),
-        np.empty(longest + 1),
-        np.empty((_MOST_TERMS, states)),
-        np.empty(_MOST_TERMS),
-        np.empty((rates.shape[1], states)),
-        np.empty((3, states)),
+    scratch = _Scratch(
+        reached=np.empty((longest + 1, states)),
+        scales=np.empty(longest + 1),
+        powers=np.zeros((MOST_TERMS, states + 2 * MARGIN)),
+        poisson=np.empty(MOST_TERMS),
+        inflow=np.empty((rates.shape[1] - 1, states)),
+        leaving=np.empty(states),
+        vectors=np.empty((2, states)),
+        ahead=np.zeros((2, states + 2 * MARGIN)),
     )
     return _expect(chains, rates, prior, separately, scratch, changes, years), changes, years
 
 
 @kernel()
-def _forward(rates: np.ndarray, years: float, scratch: tuple, leg: int) -> tuple[int, float]:
-    """Carry one leg's starting distribution to its end, keeping every power of P applied to it."""
-    reached, _, powers, poisson, jumps, _ = scratch
-    nodes, states = len(rates) - 1, rates.shape[1]
+def _forward(rates: np.ndarray, years: float, scratch: _Scratch, leg: int) -> tuple[int, float]:
+    """Carry one leg's starting distribution to its end, keeping it after each number of jumps."""
+    reached, _, powers, poisson, inflow, leaving, _, _ = scratch
+    nodes, states = inflow.shape
     fastest = 1e-12
     for state in range(states):
-        leaving = 0.0
-        for node in range(nodes + 1):
-            leaving += rates[node, state]
-        jumps[nodes, state], fastest = leaving, max(fastest, leaving)
-    mean = fastest * years
-    terms = int(mean + 6 * np.sqrt(mean)) + nodes + 3
-    poisson[0] = np.exp(-mean)
-    for state in range(states):
+        leaving[state] = rates[nodes, state]
         for node in range(nodes):
-            jumps[node, state] = rates[node, state] / fastest
-        jumps[nodes, state] = 1 - jumps[nodes, state] / fastest
-        powers[0, state] = reached[leg, state]
+            leaving[state] += rates[node, state]
+            inflow[node, state ^ 1 << node] = rates[node, state]
+        fastest = max(fastest, leaving[state])
+    terms = poisson_weights(fastest * years, nodes + 3, poisson)  # Enough for every condition to change.
+    for state in range(states):
+        powers[0, MARGIN + state] = reached[leg, state]
         reached[leg + 1, state] = poisson[0] * reached[leg, state]
     for term in range(1, terms):
-        poisson[term] = poisson[term - 1] * mean / term
-        for state in range(np.uint64(states)):
-            mass = powers[term - 1, state] * jumps[nodes, state]
-            for node in range(np.uint64(nodes)):
-                source = state ^ (np.uint64(1) << node)
-                mass += powers[term - 1, source] * jumps[node, source]
-            powers[term, state] = mass
-            reached[leg + 1, state] += poisson[term] * mass
+        jump(inflow, leaving, 1 / fastest, 0, powers[term - 1], powers[term])
+        for state in range(states):
+            reached[leg + 1, state] += poisson[term] * powers[term, MARGIN + state]
     return terms, fastest
 
 
 @kernel()
-def _backward(terms: int, fastest: float, scratch: tuple, changes: np.ndarray, years: np.ndarray) -> None:
+def _backward(
+    rates: np.ndarray, terms: int, fastest: float, scratch: _Scratch, changes: np.ndarray, years: np.ndarray
+) -> None:
     """Carry the likelihood of what follows from a leg's end to its start, adding up the leg's expectations."""
-    _, _, powers, poisson, jumps, vectors = scratch
-    nodes, states = len(jumps) - 1, jumps.shape[1]
+    _, _, powers, poisson, inflow, leaving, vectors, ahead = scratch
+    (nodes, states), interval, margin = inflow.shape, 1 / fastest, np.uint64(MARGIN)
     for state in range(states):
-        vectors[1, state] = poisson[terms - 1] * vectors[0, state]
-    later, now = 1, 2
+        ahead[(terms - 1) & 1, MARGIN + state] = poisson[terms - 1] * vectors[0, state]
     for term in range(terms - 2, -1, -1):
+        later, now = ahead[~term & 1], ahead[term & 1]
+        jump(rates[:nodes], leaving, interval, 0, later, now)
         for state in range(np.uint64(states)):
-            mass, stays = powers[term, state], vectors[later, state]
-            years[state] += mass * stays / fastest
-            value = poisson[term] * vectors[0, state] + jumps[nodes, state] * stays
-            for node in range(np.uint64(nodes)):
-                moves = jumps[node, state] * vectors[later, state ^ (np.uint64(1) << node)]
-                changes[node, state] += mass * moves
-                value += moves
-            vectors[now, state] = value
-        later, now = now, later
+            now[margin + state] += poisson[term] * vectors[0, state]
+            years[state] += powers[term, margin + state] * interval * later[margin + state]
+        for node in range(nodes):
+            bit = np.uint64(1 << node)
+            for state in range(np.uint64(states)):
+                below, above = later[margin - bit + state], later[margin + bit + state]
+                moves = interval * rates[node, state] * (below if state & bit else above)
+                changes[node, state] += powers[term, margin + state] * moves
     for state in range(states):
-        vectors[0, state] = vectors[later, state]
+        vectors[0, state] = ahead[0, MARGIN + state]
 
 
 @kernel()
@@ -95,12 +100,12 @@ def _expect(
     rates: np.ndarray,
     prior: np.ndarray,
     separately: bool,
-    scratch: tuple,
+    scratch: _Scratch,
     changes: np.ndarray,
     years: np.ndarray,
 ) -> float:
     leg_offsets, evidence, spans, profile, ending_offsets, endings, weight = chains
-    reached, scales, _, _, _, vectors = scratch
+    reached, scales, vectors = scratch.reached, scratch.scales, scratch.vectors
     death, states = rates.shape[1] - 1, len(prior)
     log_likelihood, written = 0.0, 0
     for chain in range(len(leg_offsets) - 1):
@@ -138,7 +143,7 @@ def _expect(
                         for state in range(states):
                             reached[leg + 1, state] = vectors[1, state]
                     row = written + leg if separately else profile[first + leg]
-                    _backward(terms, fastest, scratch, changes[row], years[row])
+                    _backward(rates[profile[first + leg]], terms, fastest, scratch, changes[row], years[row])
                     known, value = evidence[first + leg, 0], evidence[first + leg, 1]
                     for state in range(states):
                         vectors[0, state] *= (state & known == value) / scales[leg]

@@ -10,12 +10,13 @@ from multimorbid.cohort import Cohort
 from multimorbid.cohort.sex import ANY_SEX, who_can_have
 from multimorbid.compute import Part, derive, sum_over_shards
 from multimorbid.network import rates_from
+from multimorbid.network.uniformisation import MOST_JUMPS
 from multimorbid.progression.design.frame import Frame
 from multimorbid.progression.design.structure import Structure
 from multimorbid.progression.likelihood.exact.counts import CohortCounts
 from multimorbid.progression.likelihood.exact.poisson import parts_of
 from multimorbid.progression.likelihood.panel import PanelRates
-from multimorbid.progression.likelihood.panel._expectations import MOST_JUMPS, expectations
+from multimorbid.progression.likelihood.panel._expectations import expectations
 from multimorbid.progression.likelihood.panel.chains import Chains, Panel, batches, legs_by_ending, panel_of
 
 AUTOMATIC_NODES = 8
@@ -113,6 +114,7 @@ class _Model:
         log_rates = (columns @ by_term @ self.applies).reshape(len(columns), *self.modelled.shape)
         live = self.modelled & open_to(panel.sex[profiles], self.frame)
         rates = within_bounds(rates_from(log_rates), live, chains)
+        live = live & (rates >= np.exp(log_rates.clip(max=50)))  # A rate at its cap has no slope.
         rows = slice(None) if legs is None else chains.profile[legs]
         fit, changes, years = expectations(chains, rates, self.prior, len(columns[rows]), legs is not None)
         residuals = ((changes - rates[rows] * years[:, None]) * live[rows]).reshape(len(changes), -1)
