@@ -8,6 +8,7 @@ import multimorbid as mm
 from multimorbid.network import written_network
 from multimorbid.simulation import simulate_events, simulate_panel
 from tests.progression.cohorts import KEYS, cohort_of, panel_of
+from tests.progression.fading import found, recovery, simulated, with_true_ratios
 
 INDEPENDENT = written_network({"first": 0.05, "second": 0.02}, slopes={"age": 0.03})
 WOMAN = {"age": 60, "sex": "F"}
@@ -20,8 +21,8 @@ def fit(cohort, **settings):
 def with_work_up(people, after, share=0.3):
     """Two independent conditions, but a share of the first's onsets bring the second to light."""
     events, persons = simulate_events(INDEPENDENT, people, history=0)
-    found = events.query("code == 'first'").sample(frac=share, random_state=0)
-    return cohort_of(pd.concat([events, found.assign(code="second", age=found["age"] + after)]), persons)
+    brought = events.query("code == 'first'").sample(frac=share, random_state=0)
+    return cohort_of(pd.concat([events, brought.assign(code="second", age=brought["age"] + after)]), persons)
 
 
 @pytest.mark.parametrize("people", [4000, 60_000])
@@ -142,3 +143,25 @@ def test_a_separated_term_is_modest_and_is_named(settings):
         * model.coefficients_.query("child == 'other' and parent == '' and term == 'site[usual]'")["estimate"].item()
         < 6
     )
+
+
+def test_fading_and_lasting_edges_are_found_and_intervals_by_window_cover():
+    rows, timings = [], []
+    for seed in range(2):
+        made, cohort = simulated(60_000, seed=seed)
+        model = fit(cohort, predict_with="refit")
+        rows.append(found(made, model.edges_))
+        timings.append(with_true_ratios(made, model.edge_timing_))
+    shares = recovery(pd.concat(rows))
+    assert shares["fading"] >= 0.9
+    assert shares["lasting"] >= 0.95
+    assert shares["precision"] >= 0.9
+    assert 0.92 <= pd.concat(timings)["covered"].mean() <= 0.98
+
+
+def test_visits_give_no_true_edge_a_false_reverse():
+    made, cohort = simulated(60_000, visits=1.5)
+    shares = recovery(found(made, fit(cohort, predict_with="refit").edges_))
+    assert shares["reverses"] == 0
+    assert shares["lasting"] >= 0.95
+    assert shares["precision"] >= 0.9

@@ -77,7 +77,12 @@ class Selection:
         lasso = Lasso(model, roots)
         best = lasso.coordinates(self._full[model.block.indices])
         if by_evidence:
-            sizes *= np.square(best).reshape(len(sizes), -1).sum(axis=1) / self._fit.chi_squares[model.block.edges]
+            # The floor keeps a high penalty on an edge whose estimate is all but zero.
+            squares, evidence = (
+                np.square(best).reshape(len(sizes), -1).sum(axis=1),
+                self._fit.chi_squares[model.block.edges],
+            )
+            sizes *= np.maximum(squares, evidence.clip(max=self._size)) / evidence
         return _Block(lasso, best, sizes)
 
     def solution(self, strength: float) -> np.ndarray:
