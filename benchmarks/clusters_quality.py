@@ -13,6 +13,7 @@ from multimorbid.clusters.onsets import onsets_of
 from multimorbid.clusters.validation.matching import match_rows
 from multimorbid.clusters.validation.published_pairs import against_permutations, tops_for_clusters
 from multimorbid.codes import conditions_of
+from tests.clusters.test_intervals import SAMPLES, link_coverage, relative_risk_coverage, weight_coverage
 
 
 def planted_truth(seed):
@@ -20,12 +21,15 @@ def planted_truth(seed):
     model = mm.TemporalNMF(seed=seed).fit(cohort)
     links = model.links(cohort).query("in_network")
     for sex in "FM":
-        weights = model.weights_.loc[sex]
+        weights = model.weights_.loc[sex, model.strata_["FM".index(sex)].conditions]
         rows, partners, _ = match_rows(truth.weights[weights.columns].to_numpy(), weights.to_numpy())
         planted = truth.links.map(dict(zip(rows + 1, partners + 1, strict=True)).get)
         network = links[links["stratum"] == sex]
         right = len(planted.merge(network[network["directed"]]))
         found = recovery(truth, weights.to_numpy(), weights.columns)
+        true, margins = truth.weights[weights.columns].to_numpy()[rows], model.strata_["FM".index(sex)].margins
+        error = np.abs(weights.to_numpy()[partners] - true)[true > 0]
+        found |= {"error": error.mean(), "covered": (error <= margins[partners][true > 0]).mean()}
         yield {"seed": seed, "sex": sex, "rank": len(weights), **found, "links right": right, "network": len(network)}
 
 
@@ -95,6 +99,9 @@ def default_on_delphi(seed):
 
 
 if __name__ == "__main__":
+    coverage = {f"weights, {objective}": weight_coverage(objective, 10, SAMPLES) for objective in ("pairs", "matrix")}
+    across, within = relative_risk_coverage()
+    show("Coverage", [coverage | link_coverage() | {"relative risk": across, "within a cluster": within}])
     show("30,000 people, 34 clusters, 12 links", [row for seed in range(5) for row in planted_truth(seed)])
     show("--rank auto, for each sex of five cohorts", [chosen_ranks(rank) for rank in (0, 5, 12, 20, 34)])
     cohort = delphi()

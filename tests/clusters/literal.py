@@ -91,23 +91,39 @@ def pair_sweep(table, background, H, gamma, diagonal):
     return H
 
 
-def expected_to_follow(people, first, second, window=5):
-    """The peaks of `second` that its rates by age and sex give in the years observed after each peak of `first`."""
+def matches(order, sex, person):
+    at = list(order).index(person)
+    return [other for other in order[max(at - 2, 0) : at + 3] if other != person and sex[other] == sex[person]]
 
-    def lived(person, age):
-        entered, left = min(person.years, default=0), max(person.years, default=0)
-        return (entered <= age <= left) - (age == entered) / 2 - (age == left) / 2
 
-    def rate(sex, age):
-        alike = [(person, peak) for person, peak in zip(people, second, strict=True) if person.sex == sex]
-        return sum(peak == age for _, peak in alike) / max(sum(lived(person, age) for person, _ in alike), 1)
+def order_counts(order, sex, span, ages, window):
+    """`ages` is people × things, NaN where a person has no such thing."""
+    before, compared, permuted = np.zeros((3, ages.shape[1], ages.shape[1]), int)
 
-    return sum(
-        lived(person, age) * rate(person.sex, age)
-        for person, peak in zip(people, first, strict=True)
-        if not np.isnan(peak)
-        for age in range(int(peak) + 1, int(peak) + window + 1)
-    )
+    def in_order(first, second):
+        gaps = second - first[:, None]
+        return (gaps > 0) & (gaps <= window)
+
+    for person, own in enumerate(ages):
+        before += in_order(own, own)
+        for match in matches(order, sex, person):
+            start, end = span[[person, match], 0].max(), span[[person, match], 1].min()
+            mine, theirs = (np.where((start <= each) & (each <= end), each, np.nan) for each in (own, ages[match]))
+            compared += in_order(mine, mine)
+            permuted += in_order(mine, theirs)
+    return before, compared, permuted
+
+
+def overlap_counts(order, sex, observed, active, run):
+    """`observed` is people × ages, and `active` people × clusters × ages."""
+    terms = np.zeros((len(order), active.shape[1], active.shape[1]))
+    for at, person in enumerate(order):
+        for match in matches(order, sex, person):
+            mine, theirs = (active[each] * 1.0 * (observed[person] & observed[match]) for each in (person, match))
+            terms[at] += mine @ mine.T / 4
+            if match in order[:at]:
+                terms[at] -= (mine @ theirs.T + theirs @ mine.T) / 4
+    return terms.sum(axis=0), (np.add.reduceat(terms, range(0, len(order), run)) ** 2).sum(axis=0)
 
 
 def patel(v, w):

@@ -9,18 +9,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-import multimorbid as mm
 from multimorbid.clusters import condition_pairs
 from multimorbid.clusters.factorise import pair_fit
 from multimorbid.clusters.factorise.matrix_fit import weight_numerators
 from multimorbid.clusters.factorise.pair_table import PairCounts
-from multimorbid.clusters.links.table import kappa
+from multimorbid.clusters.links.patel import kappa
 from multimorbid.clusters.onsets import onsets_of, shuffled_within_age
-from multimorbid.clusters.stratum_fit import StratumFit
 from multimorbid.clusters.time_courses.solve import UPDATES, basis_of, solve
 from multimorbid.cohort import owners
 from tests.clusters import literal
 from tests.clusters.cohorts import awkward, small
+from tests.clusters.episodes import model_with
 
 CONDITIONS = list("abcdefgh")
 
@@ -137,25 +136,6 @@ def test_the_pair_fit_ends_at_a_stationary_point():
     assert abs((slack * table.background).sum() / table.background.sum()) < 0.01
 
 
-def model_with(weights, rarity, **options):
-    stratum = StratumFit(
-        level=None,
-        conditions=CONDITIONS,
-        labels=CONDITIONS,
-        kinds=["condition"] * 8,
-        sigma=3.0,
-        cut=0.75,
-        rarity=rarity,
-        weights=weights,
-        shares=np.sign(weights),
-        margins=weights * 0,
-        stability=np.ones(len(weights)),
-        noise=np.zeros(len(weights), bool),
-    )
-    saved = {"format": 1, "settings": options, "by": None, "ranks": {}, "strata": [stratum.to_json()]}
-    return mm.TemporalNMF.from_dict(saved)
-
-
 @pytest.mark.parametrize("classic", [True, False])
 @pytest.mark.parametrize("seed", [0, 1, 2])
 def test_links_scores_and_profiles(seed, classic):
@@ -169,7 +149,7 @@ def test_links_scores_and_profiles(seed, classic):
     peaks = np.where(active.any(axis=1), A.argmax(axis=1), np.nan)
     sexes = np.array([person.sex for person in people])
 
-    model = model_with(B, rarity, classic_links=classic)
+    model = model_with(B, rarity, CONDITIONS, classic_links=classic)
     links, prevalence, _ = model.describe(cohort)
     assert_allclose(model.transform(cohort), A.sum(axis=1), rtol=1e-4, atol=1e-7)
     assert prevalence["people"].tolist() == active.any(axis=1).sum(axis=0).tolist()
@@ -186,10 +166,8 @@ def test_links_scores_and_profiles(seed, classic):
         before, after = ((gaps > 0) & (gaps <= 5)).sum(), ((gaps < 0) & (gaps >= -5)).sum()
         assert_allclose([link.kappa, link.tau], [strength, ascendancy], atol=1e-4)
         assert link.people == before + after
-        if link.people:
-            ends = peaks[:, link.source - 1], peaks[:, link.target - 1]
-            ahead, behind = literal.expected_to_follow(people, *ends), literal.expected_to_follow(people, *ends[::-1])
-            assert link.lead_expected == pytest.approx(ahead / (ahead + behind), abs=1e-4)
+        assert (link.before, link.after, link.together) == (before, after, (v & w).any(axis=1).sum())
+        assert (link.source_people, link.total) == (active[:, :, link.source - 1].any(axis=1).sum(), len(people))
         assert link.tau >= 0 if classic else before >= after
         assert link.lead == pytest.approx(before / (before + after), abs=1e-4) if link.people else np.isnan(link.lead)
 
@@ -214,6 +192,7 @@ def test_pairs_of_conditions():
         order = [np.sign(p.onsets[b] - p.onsets[a]) for p in people if {a, b} <= set(p.onsets)]
         assert row.people == sum({a, b} <= person.ever for person in people)
         assert row.relative_risk == pytest.approx(row.people / expected, abs=1e-4)
+        assert row.lead_people == np.count_nonzero(order)
         assert row.lead == pytest.approx(order.count(1) / np.count_nonzero(order), abs=1e-4)
 
 

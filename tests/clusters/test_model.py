@@ -65,7 +65,7 @@ def test_a_saved_model_gives_the_same_answers():
     saved = json.loads(json.dumps(fitted().to_dict(), allow_nan=False))
     assert_frame_equal(mm.TemporalNMF.from_dict(saved).links(cohort), fitted().links(cohort), check_exact=True)
     with pytest.raises(mm.InputError, match="newer"):
-        mm.TemporalNMF.from_dict(saved | {"format": 2})
+        mm.TemporalNMF.from_dict(saved | {"format": 3})
     with pytest.raises(mm.InputError, match="not a saved model"):
         mm.TemporalNMF.from_dict({"format": 1})
 
@@ -131,17 +131,17 @@ def test_an_unsuitable_cohort_is_refused():
         mm.TemporalNMF(by="bmi").fit(cohort_of(truth.events, truth.people.assign(bmi=truth.people.index / 7)))
 
 
-def test_the_model_holds_nothing_rare_and_no_exact_count():
-    _, truth = small()
-    people = truth.people.assign(region=np.where(truth.people.index < 6, "island", "mainland"))
-    rare = people[100:108].assign(code="Q90", date=lambda table: table["end"])[["person", "code", "date"]]
-    cohort = cohort_of(pd.concat([truth.events.query("code != 'Q90'"), rare]), people)
-    model = mm.TemporalNMF(rank=5, by="Region", cluster_resamples=0).fit(cohort)
-    assert "Q90-Q99" in set(cohort.conditions["condition"])
-    assert not {"island", "Q90-Q99"} & set(json.dumps([model.to_dict(), model.notes_]).split('"'))
-    implied = 3_995 / np.exp(model.strata_[0].rarity)
-    assert np.allclose(implied, 5 * np.round(implied / 5))
-    assert condition_pairs(cohort)["people"].min() > 10
+def test_results_are_exact_and_carry_their_counts():
+    cohort, truth = small()
+    women = cohort.where("sex", "F")
+    onsets = pd.Series(women.onsets_of, women.conditions["condition"])
+    weights, (stratum, _) = fitted().intervals_.query("stratum == 'F'"), fitted().strata_
+    assert weights["onsets"].tolist() == onsets[weights["condition"]].tolist()
+    assert np.allclose(stratum.rarity, np.log(len(women) / onsets[stratum.conditions]))
+    exact = cohort_of(truth.events, truth.people, small_count=0)
+    assert_frame_equal(fitted().links(exact), fitted().links(cohort), check_exact=True)
+    assert_frame_equal(condition_pairs(exact), condition_pairs(cohort), check_exact=True)
+    assert condition_pairs(cohort)["people"].between(1, 10).any()
 
 
 def test_medicines_join_their_cluster_and_keep_their_kind():

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import multimorbid as mm
+from multimorbid.release.clusters import released_model
 from multimorbid.simulation import simulate_clusters
 from tests.clusters.cohorts import simulated, small
 
@@ -23,9 +24,12 @@ def study(tmp_path):
 
 def test_files_agree_with_python(study):
     study.run("clusters", **QUICK)
-    model = mm.TemporalNMF(**QUICK).fit(study.cohort)
+    model = released_model(mm.TemporalNMF(**QUICK).fit(study.cohort), 10, study.cohort)
     assert np.allclose(study.table("clusters.csv")["weight"], model.intervals_["weight"])
-    assert np.allclose(study.table("cluster_links.csv")["lead"], model.links(study.cohort)["lead"], equal_nan=True)
+    links = model.links(study.cohort)
+    assert np.allclose(study.table("cluster_links.csv")["kappa"], links["kappa"], atol=1e-4)
+    assert np.allclose(pd.read_csv(study.path / "private/unsuppressed/cluster_links.csv")["lead"], links["lead"])
+    assert np.allclose(study.table("cluster_links.csv")["lead"], links["lead"], atol=0.02)
     scores = pd.read_parquet(study.path / "private" / "cluster_scores").set_index(["person", "stratum", "cluster"])
     assert np.array_equal(scores["score"], study.clusters.transform(study.cohort).stack([0, 1])[scores.index])
     expressing = scores["age"].groupby(["stratum", "cluster"]).count()
@@ -77,7 +81,8 @@ def test_a_model_is_applied_to_and_matched_with_another_study(study, tmp_path):
     study.run("clusters", **QUICK)
     truth = simulate_clusters(3_000, conditions=30, rank=5, links=2, onsets=5, first_person=10_000)
     women = truth.people.query("sex == 'F'")
-    other = study_of(tmp_path / "second", truth.events, women).run("clusters", clusters_from=study.path)
+    events = truth.events[truth.events["person"].isin(women["person"])]
+    other = study_of(tmp_path / "second", events, women).run("clusters", clusters_from=study.path)
     assert other.clusters.weights_.equals(study.clusters.weights_)
     assert other.table("cluster_links.csv")["stratum"].unique().tolist() == ["F"]
     matches = other.run("clusters", compare_with=study.path, **QUICK).table("cluster_matches.csv")

@@ -184,3 +184,13 @@ def test_every_stage_copes_with_a_thin_cohort(tmp_path, preset, people, codes, a
     assert all(note in page for note in study.notes("clusters"))
     assert study.table("edges.csv").empty
     assert not re.search(r"\bnan\b", page)
+
+
+def test_the_slider_of_a_cluster_network_falls_with_the_overlap_above_chance(study):
+    figure = mm.report.figures(study)["cluster_network_F"]
+    above_chance = (figure.data["kappa"] - figure.data["kappa_expected"]).tolist()
+    assert len(above_chance) > 3
+    assert above_chance == pytest.approx(sorted(above_chance, reverse=True), abs=2e-4)
+    for excess, (_, _, label) in zip(above_chance, figure.network.for_controls()["edges"], strict=True):
+        assert label == (f"κ ≥ {excess * 100 // 1 / 100:.2f} above chance" if excess >= 0.01 else "however weak")
+    assert "permuting clusters" in (study.path / "report.html").read_text(encoding="utf-8")

@@ -1,6 +1,6 @@
 """From one group's onsets to its clusters: choose σ and the rank, factorise, resample and choose the cut."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -20,6 +20,8 @@ from multimorbid.errors import InputError
 from multimorbid.settings.clusters import FactorSettings
 
 PAPER_RANK = 34
+
+LinkReview = Callable[[pd.DataFrame], pd.DataFrame]
 
 
 class SubgroupResult(NamedTuple):
@@ -50,7 +52,7 @@ def fit_group(
     parts: Sequence[Part[Onsets]],
     settings: FactorSettings,
     lists: Sequence[PairList],
-    small_count: int,
+    review_links: LinkReview,
 ) -> SubgroupResult:
     conditions = group.conditions["condition"].tolist()
     factoriser, rank, ranks = _choose(group, parts, settings, lists)
@@ -70,6 +72,8 @@ def fit_group(
         sigma=factoriser.sigma,
         cut=settings.cut,
         rarity=group.rarity,
+        people=group.people,
+        onsets=group.onsets,
         **factors,
         **stable,
     )
@@ -78,7 +82,7 @@ def fit_group(
     pairs = next(each for each in lists if each.directed).among(conditions)
     cuts = sorted(set(settings.search_cuts))
     cut, table = search_cuts(
-        stratum, cuts, lambda each: links_among(parts, each, settings, small_count), pairs, settings.top
+        stratum, cuts, lambda each: review_links(links_among(parts, each, settings)), pairs, settings.top
     )
     return SubgroupResult(replace(stratum, cut=cut), ranks, table)
 

@@ -1,6 +1,7 @@
 """The estimator."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import partial
 from html import escape
@@ -14,9 +15,9 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from multimorbid import limits
-from multimorbid.clusters.fitting import PAPER_RANK, check_request, fit_group
-from multimorbid.clusters.links.activity import tally_shard
-from multimorbid.clusters.links.table import link_table, network_of, total_of
+from multimorbid.clusters.fitting import PAPER_RANK, LinkReview, check_request, fit_group
+from multimorbid.clusters.links.activity import count_shard
+from multimorbid.clusters.links.table import link_table, network_of
 from multimorbid.clusters.nodes import cluster_cohort
 from multimorbid.clusters.onsets import columns_of, onsets_of
 from multimorbid.clusters.profiles import age_table, prevalence_table
@@ -32,7 +33,8 @@ from multimorbid.compute import map_shards, one_blas_thread, sum_over_shards
 from multimorbid.errors import InputError, refuse_newer
 from multimorbid.settings.clusters import FactorSettings
 
-FORMAT = 1
+FORMAT = 2
+"""Format 1 has no `counts` and no `negligible_link`, and both are optional."""
 _MOST_COURSES = 50_000
 
 
@@ -52,15 +54,21 @@ class TemporalNMF(FactorSettings, BaseEstimator):
 
     Attributes:
         weights_: B, with a row for each stratum and cluster and a column for each condition. Rows sum to 1.
-        intervals_: The same in long form, with each weight's 95% interval.
+        intervals_: The same in long form, with each weight's 95% interval and the `onsets` of its condition.
         summary_: Each cluster's name and stability, and whether it is noise.
         rank_: The number of clusters in each stratum, which is 0 where there is no structure.
         rank_search_, cut_search_: What was tried, and what was chosen.
         notes_: What was left out or changed, in sentences.
     """
 
-    def fit(self, cohort: Cohort, y: None = None, *, pairs: Sequence[PairList] = ()) -> Self:
-        """Find each stratum's clusters. Only the paper's searches use the lists of `pairs`."""
+    def fit(
+        self, cohort: Cohort, y: None = None, *, pairs: Sequence[PairList] = (), review_links: LinkReview = copy
+    ) -> Self:
+        """Find each stratum's clusters.
+
+        Only the paper's searches use the lists of `pairs`. The search for a cut scores each table of links as
+        `review_links` returns it, so that it can judge the network that will be published.
+        """
         settings = self._settings()
         check_request(settings, len(cohort.conditions), pairs)
         by = column_to_split(cohort, settings.by)
@@ -68,7 +76,7 @@ class TemporalNMF(FactorSettings, BaseEstimator):
         notes, fits, ranks = [], [], {}
         asked = PAPER_RANK if settings.rank == "paper" else settings.rank
         if some_left_out and groups:
-            notes.append(f"People whose {by} is missing or rare are left out of the clusters.")
+            notes.append(f"People whose {by} is missing, or whose group has few onsets, are left out of the clusters.")
         if by is None and str(settings.by).lower() != "none":
             notes.append(f"Nobody's {settings.by} is known, so clusters are fitted to everyone together.")
         for group in groups:
@@ -78,9 +86,7 @@ class TemporalNMF(FactorSettings, BaseEstimator):
                 notes.append(f"Too few conditions have enough onsets to form clusters{among}.")
                 continue
             with one_blas_thread():
-                fit = fit_group(
-                    group, onsets_of(cohort, by, group.level, conditions), settings, pairs, cohort.small_count
-                )
+                fit = fit_group(group, onsets_of(cohort, by, group.level, conditions), settings, pairs, review_links)
             fits.append(fit)
             ranks[name] = fit.stratum.rank if fit.stratum else 0
             if fit.stratum is None:
@@ -88,7 +94,7 @@ class TemporalNMF(FactorSettings, BaseEstimator):
             elif isinstance(asked, int) and not settings.search_ranks and ranks[name] < asked:
                 notes.append(f"The rank is lowered to {ranks[name]}{among}: too few conditions have enough onsets.")
         if not groups:
-            notes.append("There are too few people to look for clusters.")
+            notes.append("There are too few people with onsets to look for clusters.")
         self._adopt(by, [fit.stratum for fit in fits if fit.stratum], ranks)
         self.rank_search_ = stacked("ranks", (fit.ranks for fit in fits))
         self.cut_search_ = stacked("cuts", (fit.cuts for fit in fits))
@@ -124,18 +130,16 @@ class TemporalNMF(FactorSettings, BaseEstimator):
 
     def describe(self, cohort: Cohort, scores_folder: Path | None = None) -> ClusterDescription:
         """Links, prevalence and ages. The same pass writes each person's scores as Parquet, if given a folder."""
-        settings, small_count = self._settings(), cohort.small_count
-        sink = partial(write_scores, scores_folder) if scores_folder else None
+        settings, sink = self._settings(), partial(write_scores, scores_folder) if scores_folder else None
         links, prevalence, ages = [], [], []
         for columns, stratum in zip(self._columns(cohort), self.strata_, strict=True):
-            arguments = self.by_, columns, stratum, settings.window, settings.classic_links, sink
-            by_block = sum_over_shards(tally_shard, cohort.shards, *arguments, label="Time courses")
-            total = total_of(by_block, stratum.rank)
-            if total.people[0] > small_count:
+            arguments = self.by_, columns, stratum, settings, sink
+            counts = sum_over_shards(count_shard, cohort.shards, *arguments, label="Time courses")
+            if counts.people:
                 with one_blas_thread():
-                    links.append(link_table(by_block, stratum, settings, small_count))
-                prevalence.append(prevalence_table(total, stratum, small_count))
-                ages.append(age_table(total, stratum))
+                    links.append(link_table(counts, stratum, settings))
+                prevalence.append(prevalence_table(counts, stratum))
+                ages.append(age_table(counts, stratum))
         return ClusterDescription(stacked("links", links), stacked("prevalence", prevalence), stacked("ages", ages))
 
     def pair_scores(self, cohort: Cohort, pairs: Sequence[PairList], links: pd.DataFrame | None = None) -> pd.DataFrame:
@@ -162,18 +166,32 @@ class TemporalNMF(FactorSettings, BaseEstimator):
         self._columns(cohort)
         return cluster_cohort(cohort, self.by_, self.strata_)
 
+    def with_strata(self, strata: list[StratumFit]) -> Self:
+        """A copy of this model with other weights for the same clusters."""
+        model = copy(self)
+        model._adopt(self.by_, strata, self.rank_)
+        return model
+
     def to_dict(self) -> dict[str, Any]:
         """The fitted model, ready for JSON."""
         check_is_fitted(self)
-        content = {"format": FORMAT, "model": "TemporalNMF", "settings": self.checked(), "by": self.by_}
-        return content | {"ranks": self.rank_, "strata": [stratum.to_json() for stratum in self.strata_]}
+        content: dict[str, Any] = {"format": FORMAT, "model": "TemporalNMF", "settings": self.checked(), "by": self.by_}
+        content |= {"ranks": self.rank_, "strata": [stratum.to_json() for stratum in self.strata_]}
+        counts = {
+            stratum.name: {"people": stratum.people, "onsets": stratum.onsets.tolist()}
+            for stratum in self.strata_
+            if stratum.onsets is not None
+        }
+        return content | ({"counts": counts} if counts else {})
 
     @classmethod
     def from_dict(cls, content: Mapping[str, Any]) -> Self:
         try:
             refuse_newer("This model of clusters", content["format"], FORMAT)
             model = cls(**content["settings"])
-            model._adopt(content["by"], [StratumFit.from_json(each) for each in content["strata"]], content["ranks"])
+            counts = content.get("counts", {})
+            strata = [StratumFit.from_json(each, counts.get(name_of(each["level"]))) for each in content["strata"]]
+            model._adopt(content["by"], strata, content["ranks"])
         except (KeyError, TypeError):
             raise InputError("This is not a saved model of clusters. Give a study's results/clusters.json.") from None
         model.rank_search_, model.cut_search_, model.notes_ = stacked("ranks", []), stacked("cuts", []), []

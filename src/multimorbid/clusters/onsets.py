@@ -6,11 +6,10 @@ import numpy as np
 import pandas as pd
 
 from multimorbid.cohort import Cohort, Shard, owners
+from multimorbid.cohort.sex import ANY_SEX, sex_codes
 from multimorbid.compute import Part, derive
 
 AGES = 114
-SEXES = 3
-"""Female, male and unknown."""
 BLOCKS = 20
 """People fall into this many random blocks, from which folds, halves and jackknives are put together."""
 
@@ -26,9 +25,10 @@ class Onsets(NamedTuple):
     column: np.ndarray  # int16, a column of the model
     age: np.ndarray  # int16
     row: np.ndarray  # int64, the person's row in the shard
-    sex: np.ndarray  # int64
+    sex: np.ndarray  # int64, as in cohort.sex
     block: np.ndarray  # int64
     observed: np.ndarray  # uint64, people × 2: a bit for each year of age that is observed at all
+    span: np.ndarray  # float64, people × 2: the first and last age observed
 
     @property
     def people(self) -> int:
@@ -39,6 +39,10 @@ class Onsets(NamedTuple):
         offsets = np.concatenate([[0], np.cumsum(lengths)])
         entries = np.repeat(self.offsets[people] - offsets[:-1], lengths) + np.arange(offsets[-1])
         return Onsets(offsets, self.column[entries], self.age[entries], *(each[people] for each in self[3:]))
+
+    def in_every_year(self) -> np.ndarray:
+        """What `observed` would be if everyone were observed for life."""
+        return np.tile(_BELOW[AGES], (self.people, 1))
 
     def runs_of_blocks(self) -> list[tuple[int, int, int]]:
         """Each block that a shard touches, with its first person and one past its last."""
@@ -74,6 +78,7 @@ def extract(shard: Shard, by: str | None, level: Level, columns: np.ndarray) -> 
         sex=sex_of(shard)[row],
         block=block,
         observed=_observed_years(shard)[row],
+        span=observed_span(shard)[row],
     )
 
 
@@ -82,10 +87,16 @@ def year_of(age: np.ndarray) -> np.ndarray:
 
 
 def sex_of(shard: Shard) -> np.ndarray:
-    if "sex" not in shard.covariates:
-        return np.full(len(shard), SEXES - 1)
-    sex = shard.covariates["sex"]
-    return np.select([sex == "F", sex == "M"], [0, 1], SEXES - 1)
+    sex = sex_codes(shard.covariates["sex"]) if "sex" in shard.covariates else np.full(len(shard), ANY_SEX)
+    return sex.astype(np.int64)
+
+
+def observed_span(shard: Shard) -> np.ndarray:
+    """People × 2: the first and last age observed, or zeros for someone who never was."""
+    offsets, start, end = shard.periods
+    span, seen = np.zeros((len(shard), 2)), np.flatnonzero(np.diff(offsets))
+    span[seen, 0], span[seen, 1] = start[offsets[seen]], end[offsets[seen + 1] - 1]
+    return span
 
 
 def shuffled_within_age(onsets: Onsets, seed: int) -> Onsets:

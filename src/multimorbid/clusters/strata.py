@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from multimorbid import limits
-from multimorbid.clusters.counts import blurred
 from multimorbid.clusters.onsets import Level
 from multimorbid.cohort import Cohort, Shard
 from multimorbid.compute import sum_over_shards
@@ -21,7 +21,18 @@ class Subgroup(NamedTuple):
     level: Level
     conditions: pd.DataFrame
     """The rows of `Cohort.conditions` that are modelled."""
-    rarity: np.ndarray
+    people: int
+    onsets: np.ndarray
+    """Of each of those conditions."""
+
+    @property
+    def rarity(self) -> np.ndarray:
+        return rarity_of(self.people, self.onsets)
+
+
+def rarity_of(people: ArrayLike, onsets: np.ndarray) -> np.ndarray:
+    """log(N / N_c), the paper's weight for each condition."""
+    return np.maximum(np.log(people / onsets), _LEAST_RARITY)
 
 
 def column_to_split(cohort: Cohort, by: str | None) -> str | None:
@@ -39,16 +50,14 @@ def column_to_split(cohort: Cohort, by: str | None) -> str | None:
 
 
 def groups_of(cohort: Cohort, by: str | None) -> tuple[list[Subgroup], bool]:
-    """The groups that are large enough to speak of, and whether anybody is in none of them."""
+    """The groups in which some condition is common enough to model, and whether anybody is in none of them."""
     people, onsets = sum_over_shards(_count, cohort.shards, by, len(cohort.conditions))
     _refuse_many(len(people), by)
     groups = []
     for level in pd.Index(list(people), dtype=object).sort_values():
-        if people[level] > cohort.small_count:
-            kept = onsets[level] > cohort.small_count
-            ratio = blurred(people[level], cohort.small_count) / blurred(onsets[level][kept], cohort.small_count)
-            groups.append(Subgroup(level, cohort.conditions[kept], np.maximum(np.log(ratio), _LEAST_RARITY)))
-    return groups, sum(people[group.level] for group in groups) < len(cohort)
+        if (common := onsets[level] > cohort.small_count).any():
+            groups.append(Subgroup(level, cohort.conditions[common], people[level], onsets[level][common]))
+    return groups, sum(group.people for group in groups) < len(cohort)
 
 
 def _refuse_many(levels: int, by: str | None) -> None:

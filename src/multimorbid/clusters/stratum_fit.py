@@ -1,6 +1,6 @@
 """The clusters of one stratum, as plain data."""
 
-from dataclasses import dataclass, fields
+from dataclasses import MISSING, dataclass, fields
 from typing import Any, Self
 
 import numpy as np
@@ -29,6 +29,10 @@ class StratumFit:
     """Clusters × conditions: half the width of each weight's 95% interval, or NaN."""
     stability: np.ndarray
     noise: np.ndarray
+    people: int | None = None
+    """N, where it is known: a model from a study's results has no counts."""
+    onsets: np.ndarray | None = None
+    """N_c."""
 
     @property
     def name(self) -> str:
@@ -56,16 +60,19 @@ class StratumFit:
         ]
 
     def to_json(self) -> dict[str, Any]:
-        content = {field.name: getattr(self, field.name) for field in fields(self)}
+        """All but the counts."""
+        content = {field.name: getattr(self, field.name) for field in fields(self) if field.default is MISSING}
         arrays = {name: value for name, value in content.items() if isinstance(value, np.ndarray)}
         return content | {name: np.where(np.isnan(v), np.array(None), v).tolist() for name, v in arrays.items()}
 
     @classmethod
-    def from_json(cls, content: dict[str, Any]) -> Self:
+    def from_json(cls, content: dict[str, Any], counts: dict[str, Any] | None = None) -> Self:
         names = [field.name for field in fields(cls) if field.type is np.ndarray]
         arrays: dict[str, Any] = {
             name: np.array(content[name], dtype=bool if name == "noise" else float) for name in names
         }
+        if counts:
+            arrays |= {"people": counts["people"], "onsets": np.array(counts["onsets"])}
         return cls(**content | arrays)
 
 

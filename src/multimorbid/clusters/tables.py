@@ -8,12 +8,15 @@ import pandas as pd
 from multimorbid.clusters.stratum_fit import StratumFit
 
 _COLUMNS = {
-    "weights": "stratum cluster condition label kind weight low high",
+    "weights": "stratum cluster condition label kind weight low high onsets",
     "summary": "stratum cluster name stability noise",
     "prevalence": "stratum cluster median_age people total",
     "ages": "stratum cluster age people observed",
-    "links": "stratum source target kappa kappa_low kappa_high tau tau_low tau_high "
-    "lead lead_low lead_high lead_expected people in_network directed",
+    "links": "stratum source target kappa kappa_low kappa_high kappa_expected kappa_p_value kappa_q_value "
+    "tau tau_low tau_high lead lead_low lead_high lead_expected direction_q_value people in_network directed "
+    "noise before after null_people together source_people target_people total",
+    "pairs": "first second people expected variance relative_risk low high p_value q_value "
+    "lead lead_low lead_high lead_expected lead_people direction_q_value before after null_people",
     "scores": "stratum list score top value null_mean null_low null_high p_value shuffled_mean",
     "ranks": "stratum sigma rank held_out held_out_se cophenetic pair_score chosen",
     "cuts": "stratum cut top value chosen",
@@ -30,6 +33,7 @@ def stacked(kind: str, parts: Iterable[pd.DataFrame]) -> pd.DataFrame:
 def weight_table(stratum: StratumFit) -> pd.DataFrame:
     cluster, condition = np.indices(stratum.weights.shape).reshape(2, -1)
     described = pd.DataFrame({"condition": stratum.conditions, "label": stratum.labels, "kind": stratum.kinds})
+    described["onsets"] = np.nan if stratum.onsets is None else stratum.onsets
     return described.take(condition).assign(
         stratum=stratum.name,
         cluster=cluster + 1,

@@ -1,6 +1,7 @@
 """What the clusters hold, when they appear, and how they are linked."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -46,7 +47,7 @@ def cluster_figures(stratum: Stratum) -> Iterator[Figure]:
 def network_links(stratum: Stratum) -> pd.DataFrame:
     """The links that make the network, strongest first."""
     links = stratum["cluster_links"]
-    return links[links["in_network"]].sort_values("kappa", ascending=False, kind="stable") if len(links) else links
+    return links[links["in_network"]] if len(links) else links
 
 
 def _network(stratum: Stratum) -> Figure:
@@ -54,32 +55,41 @@ def _network(stratum: Stratum) -> Figure:
     clusters = list(stratum.leading)
     details = [f"Cluster {cluster}: {words.listed(stratum.leading[cluster])}" for cluster in clusters]
     nodes = pd.DataFrame({"node": clusters, "label": list(map(stratum.title, clusters)), "detail": details})
+    is_classic = stratum.results.study.settings("clusters")["classic_links"] or "kappa_expected" not in links
     edges = links.drop(columns=["stratum", "in_network"]).assign(
-        strength=links["kappa"].abs(),
+        strength=(links["kappa"] - (0 if is_classic else links["kappa_expected"])).clip(lower=0),
         kind=np.where(links["directed"], _ORDERED, _UNORDERED),
         detail=[_link_detail(stratum, link) for link in links.itertuples()],
     )
-    network = Network(nodes, edges, {_ORDERED: RED, _UNORDERED: GREY}, "κ ≥ {:.2f}".format).arranged()
+    network = Network(nodes, edges, {_ORDERED: RED, _UNORDERED: GREY}, partial(_at_least, is_classic)).arranged()
     ring = Ring(len(nodes), row_height=52, half_width=float(np.clip(40 + 10 * len(nodes), 90, 185)), label_width=255)
     bars = stratum.members.groupby("cluster").head(3).rename(columns={"cluster": "node"})
     bars = bars.assign(length=bars["weight"] / bars["weight"].max())
     spec = plot(*ring_layers(network, ring), *card_layers(network, ring, bars, BLUE), **ring.size)
     caption = "Each card is a cluster, with bars for the weights of its three main conditions. " + (
-        "A line joins clusters that are active in the same people at the same time, and is wider where κ is greater."
-        " An arrow points to the one that tends to come later."
+        "A line joins clusters that are active in the same people at the same time, and is wider where that is more"
+        " marked. An arrow points to the one that tends to come later."
         if len(links)
         else "No link between clusters was strong enough to draw."
     )
     return stratum.figure("cluster_network", "The clusters and their links", caption, links, spec, network)
 
 
+def _at_least(is_classic: bool, strength: float) -> str:
+    """A link that is there for its order alone may have no overlap to speak of."""
+    if strength < 0.01:
+        return "however weak"
+    return f"κ ≥ {np.floor(strength * 100) / 100:.2f}" + ("" if is_classic else " above chance")
+
+
 def _link_detail(stratum: Stratum, link: Any) -> str:
     parts = [f"{stratum.title(link.source)} {'→' if link.directed else '–'} {stratum.title(link.target)}"]
-    parts.append(f"κ = {link.kappa:.2f}, τ = {link.tau:.2f}")
+    by_chance = f" ({link.kappa_expected:z.2f} by chance)" if hasattr(link, "kappa_expected") else ""
+    parts.append(f"κ = {link.kappa:.2f}{by_chance}, τ = {link.tau:.2f}")
     if pd.notna(link.lead):
         parts.append(
             f"Cluster {link.source} comes first in {link.lead:.0%} (95% CI {words.percent(link.lead_low)} to"
-            f" {words.percent(link.lead_high)}), against {words.percent(link.lead_expected)} from age alone"
+            f" {words.percent(link.lead_high)}), against {words.percent(link.lead_expected)} by chance"
         )
     return "; ".join(parts)
 

@@ -130,6 +130,11 @@ def _clusters(written: Methods, results: Results, settings: dict[str, Any]) -> N
         else "Patel's κ compared joint activity in observed years with what age and sex predict. The network has at"
         f" most {settings['network_links']} pairs, at a false discovery rate of 5%, directed by which cluster peaked"
         f" first in people who had both within {words.years(settings['window'])}.",
+        not settings["classic_links"]
+        and "kappa_expected" in results["cluster_links"]
+        and "The null for both came from permuting clusters among people of the same sex who were observed over nearly"
+        " the same ages. A link's joint activity, or its odds of one order, had to be significantly above"
+        f" {settings['negligible_link']:g} times that null's.",
     ]
     written.add(*fit, *(links if found else []))
     if found:

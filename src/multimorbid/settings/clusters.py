@@ -29,6 +29,12 @@ class FactorSettings(Seeded):
     )
     cut: float = setting(0.75, "Share of its maximum above which a time course is active.", low=0, high=1)
     window: int = setting(5, "Years within which two clusters' peaks count towards lead.", low=1, high=limits.AGE)
+    negligible_link: float = setting(
+        1.1,
+        "Ratio to chance that a link's overlap, or its odds of order, must exceed. 1 tests for any.",
+        low=1,
+        high=10,
+    )
     network_links: int = setting(60, "Most links in the network of clusters.", low=1)
     classic_links: bool = setting(
         False, "Count every year of age, adjust for none, and direct links by τ, as the paper does.", hassaine=True

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from multimorbid.cohort.sex import can_have, sex_codes
 from multimorbid.errors import InputError
 from multimorbid.records import DAYS_PER_YEAR
 from multimorbid.simulation.clusters_plan import Plan, demo_plan, random_plan
@@ -174,8 +175,8 @@ def _with_repeats(random: np.random.Generator, records: _Marks, lives: _Lives, s
     return _join([records, again._replace(age=random.uniform(again.age, lives.end[again.person]))])
 
 
-def _possible(marks: _Marks, lives: _Lives, only_in: np.ndarray) -> np.ndarray:
-    return ~np.where((lives.sex == "F")[marks.person], (only_in == "M")[marks.what], (only_in == "F")[marks.what])
+def _possible(marks: _Marks, lives: _Lives, limited_to: np.ndarray) -> np.ndarray:
+    return can_have(sex_codes(lives.sex)[marks.person], sex_codes(limited_to)[marks.what])
 
 
 def _keep(marks: _Marks, keep: np.ndarray) -> _Marks:

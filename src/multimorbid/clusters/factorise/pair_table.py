@@ -7,7 +7,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.spatial.distance import squareform
 
-from multimorbid.clusters.onsets import AGES, BLOCKS, SEXES, Onsets
+from multimorbid.clusters.onsets import AGES, BLOCKS, Onsets
+from multimorbid.cohort.sex import SEXES
 from multimorbid.compute import Part, kernel, sum_over_shards
 
 EVERYONE = np.ones(BLOCKS, bool)
@@ -27,6 +28,7 @@ class _PairSums(NamedTuple):
     pairs: np.ndarray  # the table's upper triangle
     age_pairs: np.ndarray  # sexes × later age × earlier age
     at_age: np.ndarray  # sexes × ages × conditions
+    people: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -57,16 +59,25 @@ class PairCounts:
         np.fill_diagonal(background, 0)
         return PairTable(squareform(total.pairs.astype(np.float32), checks=False), background)
 
+    def totals(self, blocks: np.ndarray) -> tuple[float, np.ndarray]:
+        """The people in these blocks, and their onsets of each condition."""
+        chosen = [sums for block, sums in self.by_block.items() if blocks[block]]
+        onsets = sum((sums.at_age.sum(axis=(0, 1)) for sums in chosen), np.zeros(self.conditions))
+        return sum(sums.people[0] for sums in chosen), onsets
+
 
 def _zeros(conditions: int, pairs: np.ndarray) -> _PairSums:
-    return _PairSums(pairs, np.zeros((SEXES, AGES, AGES)), np.zeros((SEXES, AGES, conditions)))
+    return _PairSums(pairs, np.zeros((len(SEXES), AGES, AGES)), np.zeros((len(SEXES), AGES, conditions)), np.zeros(1))
 
 
 def _sums(onsets: Onsets, conditions: int, closeness: np.ndarray) -> dict[int, _PairSums]:
     by_block = {}
     for block, first, last in onsets.runs_of_blocks():
         sums = _zeros(conditions, np.zeros((conditions, conditions)))
-        _count(onsets.offsets[first : last + 1], onsets.column, onsets.age, onsets.sex[first:last], closeness, *sums)
+        _count(
+            onsets.offsets[first : last + 1], onsets.column, onsets.age, onsets.sex[first:last], closeness, *sums[:3]
+        )
+        sums.people[0] = last - first
         by_block[block] = sums._replace(pairs=squareform(sums.pairs + sums.pairs.T, checks=False))
     return by_block
 

@@ -5,17 +5,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from multimorbid.clusters.onsets import AGES, SEXES, Onsets, extract
+from multimorbid.clusters.links.bits import add_years, count_bits
+from multimorbid.clusters.links.permutation import OrderCounts, OverlapCounts, count_order, count_overlap
+from multimorbid.clusters.onsets import AGES, Onsets, extract, year_of
 from multimorbid.clusters.stratum_fit import StratumFit
 from multimorbid.clusters.time_courses.expression import Expression, express
 from multimorbid.cohort import Shard
+from multimorbid.cohort.sex import SEXES
 from multimorbid.compute import kernel
+from multimorbid.settings.clusters import FactorSettings
 
-Sink = Callable[[Shard, Onsets, StratumFit, Expression], None]
+ExpressionSink = Callable[[Shard, Onsets, StratumFit, Expression], None]
 """Receives each shard's expression where it is computed, which may be on a Dask worker."""
 
 
 class ActivityCounts(NamedTuple):
+    """All that κ and τ need."""
+
     joint: np.ndarray
     """Clusters × clusters: years in which both are active, with each pair counted in one triangle or the other."""
     together: np.ndarray
@@ -24,123 +30,83 @@ class ActivityCounts(NamedTuple):
     """Sexes × clusters × ages: people in whom the cluster is active."""
     counted: np.ndarray
     """Sexes × ages: people whose year counts."""
-    before: np.ndarray
-    """Clusters × clusters: people in whom the first peaks earlier, within the window."""
+
+    @classmethod
+    def zeros(cls, rank: int) -> "ActivityCounts":
+        return cls(*map(np.zeros, [(rank, rank), (rank, rank), (len(SEXES), rank, AGES), (len(SEXES), AGES)]))
+
+
+class StratumCounts(NamedTuple):
+    by_block: dict[int, ActivityCounts]
+    overlap: OverlapCounts
+    order: OrderCounts
     peaks: np.ndarray
-    """Sexes × clusters × ages."""
-    afterwards: np.ndarray
-    """Sexes × clusters × ages: years observed within the window after a peak."""
+    """Clusters × ages: people in whom the cluster peaks."""
     spans: np.ndarray
-    """Sexes × ages × ages: people by their first and last year observed."""
-    people: np.ndarray
+    """Ages × ages: people by their first and last year observed."""
+    people: int
 
 
-def empty_tally(rank: int) -> ActivityCounts:
-    by_age, pairs = (SEXES, rank, AGES), (rank, rank)
-    shapes = pairs, pairs, by_age, (SEXES, AGES), pairs, by_age, by_age, (SEXES, AGES, AGES), (1,)
-    return ActivityCounts(*(np.zeros(shape) for shape in shapes))
-
-
-def tally_shard(
+def count_shard(
     shard: Shard,
     by: str | None,
     columns: np.ndarray,
     stratum: StratumFit,
-    window: int,
-    all_years: bool,
-    sink: Sink | None,
-) -> dict[int, ActivityCounts]:
+    settings: FactorSettings,
+    sink: ExpressionSink | None,
+) -> StratumCounts:
     onsets = extract(shard, by, stratum.level, columns)
     expression = express(onsets, stratum.basis, stratum.floors, stratum.cut)
     if sink is not None:
         sink(shard, onsets, stratum, expression)
-    return tally_expression(onsets, expression, stratum.rank, window, all_years)
+    return _count(onsets, expression.above_floor(), stratum.rank, settings)
 
 
-def tally_onsets(onsets: Onsets, stratum: StratumFit, window: int, all_years: bool) -> dict[int, ActivityCounts]:
+def count_onsets(onsets: Onsets, stratum: StratumFit, settings: FactorSettings) -> StratumCounts:
     expression = express(onsets, stratum.basis, stratum.floors, stratum.cut)
-    return tally_expression(onsets, expression, stratum.rank, window, all_years)
+    return _count(onsets, expression.above_floor(), stratum.rank, settings)
 
 
-def tally_expression(
-    onsets: Onsets, expression: Expression, rank: int, window: int, all_years: bool
-) -> dict[int, ActivityCounts]:
-    """A tally for each block of people."""
+def _count(onsets: Onsets, expressed: Expression, rank: int, settings: FactorSettings) -> StratumCounts:
+    offsets, cluster, _, peak, active = expressed
+    counted = onsets.in_every_year() if settings.classic_links else onsets.observed
     by_block = {}
-    scratch = np.empty(rank, np.int64)
     for block, first, last in onsets.runs_of_blocks():
-        tally = by_block[block] = empty_tally(rank)
-        people = expression.offsets[first : last + 1], onsets.sex[first:last], onsets.observed[first:last]
-        _add(*people, expression.cluster, expression.peak, expression.active, window, all_years, scratch, *tally[:-1])
-        tally.people[0] = last - first
-        if all_years:
-            tally.counted[:] = np.bincount(people[1], minlength=SEXES)[:, None]
-    return by_block
-
-
-@kernel(inline=True)
-def _ones(word: np.uint64) -> int:
-    """The number of set bits. The compiler knows this loop, and makes it one instruction."""
-    count = 0
-    while word:
-        word &= word - np.uint64(1)
-        count += 1
-    return count
+        by_block[block] = ActivityCounts.zeros(rank)
+        _add(offsets[first : last + 1], onsets.sex[first:last], counted[first:last], cluster, active, *by_block[block])
+    years = year_of(onsets.span).astype(np.int64)
+    spans = (years[:, 0] * AGES + years[:, 1])[onsets.observed.any(axis=1)]
+    # A peak is dated to a year, and the part of the first year that was observed differs between matches.
+    peak_years = np.column_stack([np.ceil(onsets.span[:, 0]), years[:, 1]])
+    return StratumCounts(
+        by_block=by_block,
+        overlap=count_overlap(onsets.sex, onsets.span, onsets.observed, (offsets, cluster, active), rank),
+        order=count_order(onsets.sex, peak_years, (offsets, cluster, peak), rank, settings.window),
+        peaks=np.bincount(cluster * AGES + peak, minlength=rank * AGES).reshape(rank, AGES),
+        spans=np.bincount(spans, minlength=AGES**2).reshape(AGES, AGES),
+        people=onsets.people,
+    )
 
 
 @kernel()
 def _add(
     offsets: np.ndarray,
     sex: np.ndarray,
-    observed: np.ndarray,
+    counted_years: np.ndarray,
     cluster: np.ndarray,
-    peak: np.ndarray,
-    years: np.ndarray,
-    window: int,
-    all_years: bool,
-    expressed: np.ndarray,
+    active_years: np.ndarray,
     joint: np.ndarray,
     together: np.ndarray,
     active: np.ndarray,
     counted: np.ndarray,
-    before: np.ndarray,
-    peaks: np.ndarray,
-    afterwards: np.ndarray,
-    spans: np.ndarray,
 ) -> None:
-    one, every = np.uint64(1), ~np.uint64(0)
     for person in range(len(sex)):
-        group, entered, left = sex[person], AGES, 0
-        for half in range(2):
-            word = observed[person, half]
-            while word:
-                left = 64 * half + _ones(~word & (word - one))
-                counted[group, left] += 1
-                entered = min(entered, left)
-                word &= word - one
-        if entered <= left:
-            spans[group, entered, left] += 1
-        young, old = (every, every) if all_years else (observed[person, 0], observed[person, 1])
-        count = 0
+        add_years(counted_years[person, 0], counted_years[person, 1], counted[sex[person]])
         for entry in range(offsets[person], offsets[person + 1]):
-            expressed[count] = entry
-            count += peak[entry] >= 0
-        for place in range(count):
-            entry = expressed[place]
-            k, first, second = cluster[entry], years[entry, 0] & young, years[entry, 1] & old
-            peaks[group, k, peak[entry]] += 1
-            for year in range(peak[entry] + 1, min(peak[entry] + window, left) + 1):
-                afterwards[group, k, year] += 0.5 if year == left else 1.0
-            for half in range(2):
-                word = second if half else first
-                while word:
-                    active[group, k, 64 * half + _ones(~word & (word - one))] += 1
-                    word &= word - one
-            for earlier in range(place):
-                other = expressed[earlier]
-                overlap = _ones(first & years[other, 0]) + _ones(second & years[other, 1])
-                joint[k, cluster[other]] += overlap
-                together[k, cluster[other]] += overlap > 0
-                gap = peak[other] - peak[entry]
-                before[k, cluster[other]] += (gap > 0) & (gap <= window)
-                before[cluster[other], k] += (gap < 0) & (gap >= -window)
+            young = active_years[entry, 0] & counted_years[person, 0]
+            old = active_years[entry, 1] & counted_years[person, 1]
+            add_years(young, old, active[sex[person], cluster[entry]])
+            for other in range(offsets[person], entry):
+                overlap = count_bits(young & active_years[other, 0]) + count_bits(old & active_years[other, 1])
+                joint[cluster[entry], cluster[other]] += overlap
+                together[cluster[entry], cluster[other]] += overlap > 0

@@ -21,6 +21,11 @@ class Expression(NamedTuple):
     active: np.ndarray
     """Entries × 2, uint64: a bit for each year of age."""
 
+    def above_floor(self) -> "Expression":
+        """The entries of the clusters that each person expresses."""
+        kept = np.flatnonzero(self.peak >= 0)
+        return Expression(np.searchsorted(kept, self.offsets), *(each.take(kept, axis=0) for each in self[1:]))
+
 
 def express(onsets: Onsets, basis: Basis, floors: np.ndarray, cut: float) -> Expression:
     """A course is active where it reaches both `cut` times its own maximum and its cluster's floor."""

@@ -35,7 +35,7 @@ def score_stratum(
         mixed = derive(shuffled_within_age, parts[:_SHUFFLED_SHARDS], settings.seed * _SHUFFLES + number, keep=True)
         factoriser = Factoriser.of(mixed, stratum.rarity, stratum.sigma, settings.objective, settings.seed)
         weights, shares = factoriser.factorise(stratum.rank)
-        links = links_among(mixed, replace(stratum, weights=weights, shares=shares), settings, 0)
+        links = links_among(mixed, replace(stratum, weights=weights, shares=shares), settings)
         return weights, network_of(links.assign(in_network=links.index < len(network)))
 
     shuffled = list(map_tasks(shuffled_fit, range(_SHUFFLES), label="Refitting to shuffled codes"))

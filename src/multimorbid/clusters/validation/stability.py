@@ -3,10 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import stdtrit
 
 from multimorbid.clusters.factorise.factoriser import Factoriser
 from multimorbid.clusters.factorise.pair_table import PairTable
 from multimorbid.clusters.onsets import BLOCKS
+from multimorbid.clusters.strata import rarity_of
 from multimorbid.clusters.validation.matching import match_rows, unit_rows
 from multimorbid.compute import map_tasks
 from multimorbid.confidence import t_95
@@ -40,16 +42,31 @@ def measure_stability(factoriser: Factoriser, weights: np.ndarray, splits: int, 
         fits = [factoriser.refit(len(weights), *half) for half in zip((blocks, ~blocks), tables, strict=True)]
         halves = np.array([fit[match_rows(weights, fit)[1]] for fit in fits])
         excess = [_excess(half / factoriser.rarity, other) for half, other in zip(halves, tables[::-1], strict=True)]
-        return halves, np.array(excess)
+        rescaled = halves * [[_rarity_in(half, factoriser) / factoriser.rarity] for half in (blocks, ~blocks)]
+        return rescaled / rescaled.sum(axis=2, keepdims=True), np.array(excess)
 
     chosen = [random.permutation(BLOCKS) < BLOCKS // 2 for _ in range(splits)]
     halves, excess = map(np.array, zip(*map_tasks(both_halves, chosen, label="Resampling"), strict=True))
     stability = np.mean([(unit_rows(first) * unit_rows(second)).sum(axis=1) for first, second in halves], axis=0)
-    # A half strays from the whole as far as the whole does from the truth.
-    errors = np.sqrt(((halves - weights) ** 2).mean(axis=(0, 1)))
-    freedom = 1 / (1 / splits + 1 / (BLOCKS - 1))
     noise = (stability < _LEAST_STABILITY) | (excess.mean(axis=(0, 1)) < _LEAST_EXCESS)
-    return Stability(t_95(freedom) * errors, stability.clip(0, 1), noise)
+    return Stability(_margins(halves - weights, splits), stability.clip(0, 1), noise)
+
+
+def _margins(strays: np.ndarray, splits: int) -> np.ndarray:
+    """From splits × halves × weights. A half strays from the whole as far as the whole does from the truth.
+
+    No weight is negative, so noise moves some from a cluster's members to other conditions. That bias goes as 1 / √n,
+    which makes it √2 times as large in a half. Where it is large, all of an interval's 5% of misses fall on one side.
+    """
+    errors, bias = strays.std(axis=(0, 1)), np.abs(strays.mean(axis=(0, 1))) / (np.sqrt(2) - 1)
+    freedom = 1 / (1 / splits + 1 / (BLOCKS - 1))
+    return np.maximum(t_95(freedom) * errors, bias + stdtrit(freedom, 0.95) * errors)
+
+
+def _rarity_in(blocks: np.ndarray, factoriser: Factoriser) -> np.ndarray:
+    """More onsets by chance mean more pairs but less rarity, so a fixed rarity would overstate the errors."""
+    people, onsets = factoriser.counts.totals(blocks)
+    return rarity_of(max(people, 1), np.maximum(onsets, 1))
 
 
 def _excess(factors: np.ndarray, table: PairTable) -> np.ndarray:

@@ -143,9 +143,10 @@ def run_trajectories(
                     for k in range(columns):
                         rate[k] = rate_from(log_rate[k]) * at_risk[k]
                     for k in range(columns):
-                        pace[k] = tilted = rate[k] * tilt[0, step, k] + at_risk[k] * tilt[1, step, k]
-                        withheld += rate[k] - tilted
-                        due = np.int32(due | np.int32(left[k] < tilted * span))
+                        pace[k] = rate[k] * tilt[0, step, k] + at_risk[k] * tilt[1, step, k]
+                    for k in range(columns):
+                        withheld += rate[k] - pace[k]
+                        due = np.int32(due | np.int32(left[k] < pace[k] * span))
                     wait, winner = span, -1
                     if due:
                         winner = _earliest(left, pace, span, waits, wait_bits)
