@@ -28,10 +28,11 @@ def timed(function, repeats=1):
     return result, sorted(seconds)[len(seconds) // 2]
 
 
-def timed_command(*arguments):
-    """Wall-clock seconds and peak resident GiB of one `multimorbid` command."""
+def timed_command(*arguments, checkout=None):
+    """Wall-clock seconds and peak resident GiB of one `multimorbid` command, from another `checkout` if given."""
+    environment = os.environ | ({"PYTHONPATH": str(Path(checkout) / "src")} if checkout else {})
     command = [sys.executable, "-m", "multimorbid", *map(str, arguments)]
-    seconds, kibibytes = subprocess.check_output([sys.executable, "-c", _LAUNCHER, *command]).split()
+    seconds, kibibytes = subprocess.check_output([sys.executable, "-c", _LAUNCHER, *command], env=environment).split()
     return float(seconds), int(kibibytes) / 2**20
 
 

@@ -1,5 +1,9 @@
-"""How well planted networks are recovered, from exact times and from yearly panels."""
+"""How well planted networks are recovered, from exact times and from yearly panels.
 
+python -m benchmarks.progression_accuracy [exact_times] [panels] [sampled_errors]
+"""
+
+import sys
 from unittest.mock import patch
 
 import numpy as np
@@ -8,8 +12,9 @@ import pandas as pd
 import multimorbid as mm
 from benchmarks.cohorts import extract
 from benchmarks.harness import show
-from multimorbid.progression.likelihood.exact import information as curvature
-from multimorbid.progression.selection.full_fit import full_fit
+from multimorbid.progression.learning import learn
+from multimorbid.progression.likelihood.exact import information, sample
+from multimorbid.progression.optimise.newton import Tolerance
 from multimorbid.simulation import planted_network, relapsing_network, simulate_events, simulate_panel
 from tests.progression.cohorts import against_truth, cohort_of, panel_of, problem_of, recovery
 
@@ -46,23 +51,23 @@ def panels():
 
 
 def sampled_errors():
-    problem = problem_of(mm.Cohort.from_records(mm.read(extract(100_000))))
-    solver, full, *_ = full_fit(problem)
-    some, ridge = range(0, len(solver.blocks), 5), problem.ridge(solver.objective.structure)
-
-    def errors():
-        matrices = zip(some, solver.objective.information(full, some), strict=True)
-        inverses = (np.linalg.inv(matrix + np.diag(ridge[solver.blocks[at].places])) for at, matrix in matrices)
-        return np.sqrt(np.concatenate([inverse.diagonal() for inverse in inverses]))
-
-    with patch.object(curvature, "_EXACT_POINTS", np.inf):
-        exact = errors()
-    gaps = errors() / exact - 1
-    row = {"coefficients": len(gaps), "mean": gaps.mean(), "deviation": gaps.std(), "worst": np.abs(gaps).max()}
-    show("Standard errors from the sampled information, over exact ones, less 1", [row])
+    """The fit of a large cohort, against the same edges fitted to the end on everybody with the exact information."""
+    problem = problem_of(mm.Cohort.from_records(mm.read(extract(200_000, kind="realistic"))), stability_draws=0)
+    with patch.object(sample, "_LARGEST_SHARE", 1):
+        learnt, rows = learn(problem), []
+    problem = problem_of(problem.cohort)
+    for name, fit in {"One flag": learnt.refit, "By window": learnt.by_window}.items():
+        with patch.object(information, "_EXACT_POINTS", np.inf), patch.object(sample, "_LARGEST_SHARE", 0):
+            solver = problem.solver(fit.coefficients, fit.prior)
+            exact = solver.maximise(Tolerance(step=0.01))
+        errors = np.sqrt(np.concatenate([model.covariance().diagonal() for model in solver.models.values()]))
+        for what, gaps in {"errors": fit.errors / errors - 1, "estimates": (fit.coefficients - exact) / errors}.items():
+            sizes = {"mean": gaps.mean(), "deviation": gaps.std(), "worst": np.abs(gaps).max()}
+            rows.append({"fit": name, "of": what, "coefficients": len(gaps)} | sizes)
+    show("Standard errors over exact ones, less 1; and estimates less exact ones, in standard errors", rows)
 
 
 if __name__ == "__main__":
-    exact_times()
-    panels()
-    sampled_errors()
+    parts = {part.__name__: part for part in (exact_times, panels, sampled_errors)}
+    for name in sys.argv[1:] or parts:
+        parts[name]()

@@ -14,7 +14,7 @@ from multimorbid.compute import one_blas_thread
 from multimorbid.simulation import planted_network, relapsing_network, simulate_events
 from tests.progression.cohorts import cohort_of, problem_of
 from tests.progression.lasso_paths import STORED, lasso_path, objectives, stored_problem
-from tests.progression.literal import regressions
+from tests.progression.literal import event_counts, intervals_of, regressions
 
 ADELIE = "adelie==1.1.52"
 LEVELS = {"sex": 2, "race": 6, "band": 4, "married": 2}
@@ -36,23 +36,25 @@ def run_adelie(path, data, tolerance):
     """Its seconds inside `grpnet`, and its coefficients laid out like ours."""
     structure = path.structure
     with tempfile.TemporaryDirectory() as folder:
-        for lane, (design, counts, years) in enumerate(data):
-            weights = path.weights[slice(*structure.edge_starts[lane : lane + 2])]
+        for owner, (design, years, _, counts) in enumerate(data):
+            weights = path.weights[slice(*structure.edge_starts[owner : owner + 2])]
             starts = np.append(0, structure.free - 1 + structure.group * np.arange(len(weights)))
             given = {"counts": counts, "years": years, "starts": starts, "weights": np.append(0.0, weights)}
-            np.savez(f"{folder}/{lane:03}.problem.npz", penalties=path.penalties, **given)
-            sparse.save_npz(f"{folder}/{lane:03}.design.npz", design, compressed=False)
+            np.savez(f"{folder}/{owner:03}.problem.npz", penalties=path.penalties, **given)
+            sparse.save_npz(f"{folder}/{owner:03}.design.npz", design, compressed=False)
         seconds = float(run_apart(Path(__file__).with_name("progression_adelie.py"), [ADELIE], folder, tolerance))
         return seconds, np.hstack([np.load(file) for file in sorted(Path(folder).glob("*.npy"))])
 
 
 def sparse_regressions(problem, structure):
-    return [(sparse.csc_array(design), *rest) for design, *rest in regressions(problem, structure)]
+    rows = intervals_of(problem)
+    both = zip(regressions(problem, structure, rows), event_counts(structure, rows), strict=True)
+    return [(sparse.csc_array(design), *rest, counts) for (design, *rest), counts in both]
 
 
 def compare(name, cohort, covariates):
     def prepare():
-        return problem_of(cohort, covariates=covariates, penalty=0, group_norm="plain")
+        return problem_of(cohort, covariates=covariates, penalty=0, group_norm="plain", windows="none")
 
     lasso_path(prepare())
     fresh = iter([prepare() for _ in range(3)])

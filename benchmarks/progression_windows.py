@@ -26,7 +26,7 @@ def main(seeds=5):
         for seed in range(int(seeds)):
             made, cohort = simulated(people, seed=seed, **features)
             for windows, given in (("none", {"windows": "none"}), ("default", {})):
-                model = mm.FunctionalCTBN(stability_draws=0, predict_with="penalised", **given).fit(cohort)
+                model = mm.FunctionalCTBN(stability_draws=0, predict_with="refit", **given).fit(cohort)
                 rows[windows].append(found(made, model.edges_))
             timings.append(with_true_ratios(made, model.edge_timing_))
         edges += [{"world": world, "windows": name} | recovery(pd.concat(each)) for name, each in rows.items()]

@@ -39,7 +39,7 @@ def lasso_path(problem, length=30):
 def objectives(path, coefficients, data):
     """For each penalty, minus the log-likelihood plus the penalty, from the design matrices."""
     totals = path.penalties * (np.linalg.norm(coefficients[:, path.structure.edge_indices], axis=2) @ path.weights)
-    for owner, (design, years, observed) in enumerate(data):
+    for owner, (design, years, observed, *_) in enumerate(data):
         own = coefficients[:, slice(*path.structure.starts[owner : owner + 2])].T
         totals = totals + years @ np.exp(design @ own) - observed @ own
     return totals

@@ -84,3 +84,9 @@ def regressions(problem, structure, rows=None):
             [0 * free[kept], *(group(begins[:, each], 0 * window[kept, each], kept) for each in parents)]
         )
         yield design, rows["years"].to_numpy()[kept], changes[kept, transition] @ (design + tied / 2)
+
+
+def event_counts(structure, rows):
+    """For each transition, the events at the end of each row of its design matrix."""
+    at_risk, changes = np.stack(rows["at_risk"]), np.stack(rows["changes"])
+    return [changes[at_risk[:, transition], transition] for transition in structure.transitions]

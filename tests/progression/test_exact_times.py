@@ -21,7 +21,7 @@ from multimorbid.progression.likelihood.exact.poisson import ExactTimes
 from multimorbid.progression.problem import TooLittleData
 from multimorbid.simulation import planted_network, simulate_events
 from tests.progression.cohorts import cohort_of, problem_of, small_tables
-from tests.progression.literal import LONG_STANDING, intervals_of, regressions
+from tests.progression.literal import LONG_STANDING, event_counts, intervals_of, regressions
 
 TIMINGS = {
     "selection": lambda timing: timing,
@@ -165,11 +165,8 @@ def test_an_unpenalised_fit_matches_statsmodels():
     given = {"covariates": "age + sex + bmi", "penalty": 0, "stability_draws": 0, "windows": "none"}
     model, problem = mm.FunctionalCTBN(**given).fit(cohort), problem_of(cohort, **given)
     rows, structure = intervals_of(problem), model_structure(problem, model)
-    events = np.stack(rows["changes"]), np.stack(rows["at_risk"])
-    fits = [
-        sm.GLM(events[0][events[1][:, each], each], design, family=sm.families.Poisson(), exposure=years).fit()
-        for each, (design, years, _) in zip(structure.transitions, regressions(problem, structure, rows), strict=True)
-    ]
+    both = zip(event_counts(structure, rows), regressions(problem, structure, rows), strict=True)
+    fits = [sm.GLM(counts, design, sm.families.Poisson(), exposure=years).fit() for counts, (design, years, _) in both]
     found = model.coefficients_
     assert found["estimate"].to_numpy() == pytest.approx(np.concatenate([fit.params for fit in fits]), abs=2e-4)
     assert found["standard_error"].to_numpy() == pytest.approx(np.concatenate([fit.bse for fit in fits]), rel=0.05)
