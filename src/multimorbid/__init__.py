@@ -8,6 +8,7 @@ _HOMES = {
     "read": "sources",
     "Records": "records",
     "Cohort": "cohort",
+    "describe": "description",
     "TemporalNMF": "clusters",
     "FunctionalCTBN": "progression",
     "ClassicCTBN": "progression",

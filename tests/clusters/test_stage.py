@@ -13,7 +13,9 @@ QUICK = {"rank": 5, "cluster_resamples": 2}
 
 
 def study_of(path, events, people=None, **settings):
-    return mm.Study.create(events, path, people=people, skip="clusters,progression,evaluate,report", **settings)
+    return mm.Study.create(
+        events, path, people=people, skip="clusters,describe,progression,evaluate,report", **settings
+    )
 
 
 @pytest.fixture

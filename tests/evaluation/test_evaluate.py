@@ -13,7 +13,7 @@ from tests.evaluation.cohorts import TRUTH, cohort_of, tables
 
 
 def study_of(folder, events, people, **settings):
-    skip = ["clusters", "progression", "evaluate", "report"]
+    skip = ["clusters", "describe", "progression", "evaluate", "report"]
     return mm.Study.create(events, folder, people=people, washout=0, skip=skip, **settings)
 
 

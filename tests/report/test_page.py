@@ -18,9 +18,10 @@ def test_the_page_leads_with_findings_and_says_that_the_data_are_simulated(open_
     page = open_report(study)
     expect(page.locator(".banner")).to_contain_text("Simulated data")
     findings = page.locator(".findings dd").all_inner_texts()
-    assert len(findings) == 5
+    assert len(findings) == 6
     assert "6,000 people" in findings[0]
-    assert "times the rate" in findings[2]
+    assert "two or more conditions" in findings[1]
+    assert "times the rate" in findings[3]
     assert not {"nan", "NaN", "None", "undefined"} & set(page.locator("body").inner_text().split())
 
 

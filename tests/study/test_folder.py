@@ -17,7 +17,7 @@ import multimorbid as mm
 from multimorbid.simulation import simulate_clusters
 from multimorbid.study import disclosure, manifest
 
-QUICK = {"skip": ["progression", "evaluate", "report"], "rank": 3, "by": "none", "cluster_resamples": 0}
+QUICK = {"skip": ["describe", "progression", "evaluate", "report"], "rank": 3, "by": "none", "cluster_resamples": 0}
 
 
 def exported(study):
@@ -81,7 +81,7 @@ def test_unchanged_stages_are_skipped_and_a_changed_input_is_not(study, caplog):
 
 def test_a_new_cohort_takes_stale_results_out_of_the_export_and_keeps_them(study):
     before = (study / "results/clusters.csv").read_bytes()
-    changed = mm.Study.create("source", study, skip="clusters,progression,evaluate,report", small_count=20)
+    changed = mm.Study.create("source", study, skip="clusters,describe,progression,evaluate,report", small_count=20)
     assert not changed.has("clusters")
     assert changed.table("clusters.csv") is None
     assert not (study / "results/clusters.csv").exists()
@@ -157,7 +157,7 @@ def dying(self, outputs, record, files):
     if sys.argv[1] in files.parts:
         os.kill(os.getpid(), getattr(signal, sys.argv[2]))
 Writer._write = dying
-options = "--washout 2 --rank 3 --by none --cluster-resamples 0 --skip progression,evaluate,report"
+options = "--washout 2 --rank 3 --by none --cluster-resamples 0 --skip describe,progression,evaluate,report"
 main(f"run source --out study {options}".split())
 """
 

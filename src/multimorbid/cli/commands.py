@@ -114,6 +114,7 @@ def _add_stage(stage: str, summary: str, place: int, prints: str | None = None) 
 _add_stage(
     "clusters", "Find which conditions come together, and which cluster comes first.", 4, prints="cluster_summary.csv"
 )
+_add_stage("describe", "Give Table 1, prevalence, incidence, life expectancy, combinations and sequences.", 4)
 _add_stage("progression", "Learn how each condition changes the rates of the others.", 5)
 _add_stage("evaluate", "Judge predictions on held-out people.", 7, prints="evaluation_summary.csv")
 _add_stage("report", "Write report.html from the results.", 8)

@@ -6,6 +6,7 @@ from importlib.metadata import version
 from typing import Any
 
 from multimorbid.report import words
+from multimorbid.report.description_section import description_methods
 from multimorbid.report.evaluation_figures import model_name
 from multimorbid.report.results import Results
 from multimorbid.report.strata import strata
@@ -60,7 +61,13 @@ class Methods:
 
 def methods(results: Results) -> Methods:
     written = Methods()
-    writers = {"cohort": _cohort, "clusters": _clusters, "progression": _progression, "evaluate": _evaluation}
+    writers = {
+        "cohort": _cohort,
+        "describe": description_methods,
+        "clusters": _clusters,
+        "progression": _progression,
+        "evaluate": _evaluation,
+    }
     for stage, write in writers.items():
         if results.study.has(stage):
             write(written, results, results.study.settings(stage))

@@ -1,17 +1,14 @@
 """What the report holds, section by section."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any
-
 import pandas as pd
 
-from multimorbid.report import findings, words
+from multimorbid.report import description_section, findings, words
 from multimorbid.report.cluster_checks import cluster_checks
 from multimorbid.report.cluster_figures import cluster_figures
 from multimorbid.report.cohort_figures import cohort_figures
 from multimorbid.report.evaluation_figures import evaluation_figures
 from multimorbid.report.figure import Figure
+from multimorbid.report.layout import Listing, Part, Section
 from multimorbid.report.progression_checks import progression_checks
 from multimorbid.report.progression_figures import progression_figures
 from multimorbid.report.results import Results
@@ -22,38 +19,15 @@ from multimorbid.report.strata import Stratum, strata
 SIMULATED = "Simulated data"
 
 
-@dataclass(frozen=True)
-class Listing:
-    title: str
-    caption: str
-    rows: pd.DataFrame
-    numbers: list[str]
-    """The columns to set on the right."""
-
-
-@dataclass(frozen=True)
-class Part:
-    figures: list[Figure]
-    checks: list[Figure] = field(default_factory=list)
-    listing: Listing | None = None
-    """Follows the first figure."""
-    stratum: str | None = None
-    """The heading of one of several parallel parts."""
-
-
-@dataclass(frozen=True)
-class Section:
-    anchor: str
-    title: str
-    finding: str
-    lead: str
-    notes: list[str] = field(default_factory=list)
-    parts: list[Part] = field(default_factory=list)
-    explorer: Callable[[], dict[str, Any]] | None = None
-
-
 def sections(results: Results, seed: int) -> list[Section]:
-    made = _cohort(results), _clusters(results), _progression(results), _risks(results, seed), _evaluation(results)
+    made = [
+        _cohort(results),
+        _description(results),
+        _clusters(results),
+        _progression(results),
+        _risks(results, seed),
+        _evaluation(results),
+    ]
     return [section for section in made if section]
 
 
@@ -75,6 +49,12 @@ def _cohort(results: Results) -> Section:
     lead = "Everything below rests on these people and conditions."
     parts = [Part(list(cohort_figures(results)))]
     return Section("cohort", "Who was studied", findings.cohort_finding(results), lead, notes, parts)
+
+
+def _description(results: Results) -> Section:
+    if not results.study.has("describe"):
+        return _not_run(results, "describe", description_section.ANCHOR, description_section.TITLE)
+    return description_section.description_section(results)
 
 
 def _clusters(results: Results) -> Section:

@@ -15,6 +15,7 @@ from multimorbid.settings.base import Settings, refuse_unknown
 from multimorbid.settings.clusters import ClusterSettings
 from multimorbid.settings.cohort import CohortSettings
 from multimorbid.settings.compute import ComputeSettings
+from multimorbid.settings.description import DescriptionSettings
 from multimorbid.settings.evaluation import EvaluationSettings
 from multimorbid.settings.progression import ProgressionSettings
 from multimorbid.settings.report import ReportSettings
@@ -29,6 +30,7 @@ class CohortStageSettings(CohortSettings, SourceSettings):
 STAGES: dict[str, type[Settings]] = {
     "cohort": CohortStageSettings,
     "clusters": ClusterSettings,
+    "describe": DescriptionSettings,
     "progression": ProgressionSettings,
     "evaluate": EvaluationSettings,
     "report": ReportSettings,

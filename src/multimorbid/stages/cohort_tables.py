@@ -1,24 +1,20 @@
 """The tables that describe a cohort: its flow, its conditions and who is in it."""
 
-from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from multimorbid import limits
 from multimorbid.cohort import Cohort, Shard, owners
+from multimorbid.cohort.scales import NUMBER_OF_CONDITIONS, Scale, scale_of
 from multimorbid.compute import sum_over_shards
 from multimorbid.outputs import Table
 from multimorbid.release.counts import is_small
-from multimorbid.release.tables import POOLED
 
 _AGE = "Age when first at risk"
 _YEARS = "Years at risk"
 _CONDITIONS = "Conditions per person"
 _DIED = "Died under observation"
-_FEW_VALUES = 8
-_MOST_BANDS = 7
 
 
 def cohort_tables(cohort: Cohort) -> dict[str, Table]:
@@ -65,13 +61,6 @@ def _conditions(cohort: Cohort) -> Table:
     )
 
 
-class _Scale(NamedTuple):
-    """The levels of a characteristic and, for a number, where each but the first begins."""
-
-    levels: list[str]
-    edges: np.ndarray | None = None
-
-
 def _characteristics(cohort: Cohort, included: np.ndarray) -> Table:
     rows = []
     if len(cohort):
@@ -109,44 +98,16 @@ def _measures(shard: Shard, has_ages: bool, included: np.ndarray) -> dict[str, p
     return {name: pd.Series(values) for name, values in built_in.items()} | covariates
 
 
-def _scale(name: str, sample: pd.Series, small_count: int) -> _Scale | None:
-    if isinstance(sample.dtype, pd.CategoricalDtype):
-        return _Scale([str(level) for level in sample.cat.categories])
-    if name == _CONDITIONS:
-        return _Scale(["0", "1", "2 to 4", "5 to 9", "10 or more"], np.array([1, 2, 5, 10]))
-    values = np.sort(sample.to_numpy()[np.isfinite(sample.to_numpy())])
-    distinct = np.unique(values)
-    are_whole = bool((distinct == np.round(distinct)).all())
-    if are_whole and 0 < len(distinct) <= _FEW_VALUES:
-        edges = np.column_stack([distinct, np.nextafter(distinct, np.inf)]).ravel()
-        return _Scale([POOLED, *(level for value in distinct for level in (f"{value:.0f}", POOLED))], edges)
-    is_identifier = are_whole and len(distinct) > len(values) / 2 and distinct[-1] > limits.AGE
-    tail = max(small_count, len(values) // 50)
-    if is_identifier or len(values) <= 2 * tail + 1:
-        return None
-    return _bands(values[tail], values[-tail - 1])
-
-
-def _bands(low: float, high: float) -> _Scale | None:
-    """Bands with round edges and open ends, so that no edge is anybody's value, least of all an extreme one."""
-    if low == high:
-        return None
-    power = 10 ** np.floor(np.log10((high - low) / _MOST_BANDS))
-    step = next(power * factor for factor in (1, 2, 5, 10) if (high - low) / (power * factor) <= _MOST_BANDS)
-    edges = np.round(np.arange(np.floor(low / step) + 1, np.floor(high / step) + 1) * step, 12)
-    names = [f"{edge:,.12g}" for edge in edges]
-    between = [f"{start} to under {end}" for start, end in pairwise(names)]
-    return _Scale([f"Under {names[0]}", *between, f"{names[-1]} or more"], edges)
+def _scale(name: str, sample: pd.Series, small_count: int) -> Scale | None:
+    return NUMBER_OF_CONDITIONS if name == _CONDITIONS else scale_of(sample, small_count)
 
 
 def _count_levels(
-    shard: Shard, has_ages: bool, included: np.ndarray, scales: dict[str, _Scale]
+    shard: Shard, has_ages: bool, included: np.ndarray, scales: dict[str, Scale]
 ) -> dict[str, np.ndarray]:
     """For each characteristic, the people in each level and then those without a value."""
     measures = _measures(shard, has_ages, included)
-    counted = {}
-    for name, (levels, edges) in scales.items():
-        values = measures[name]
-        codes = values.cat.codes.to_numpy() if edges is None else np.searchsorted(edges, values, side="right")
-        counted[name] = np.bincount(np.where(values.isna(), len(levels), codes), minlength=len(levels) + 1)
-    return counted
+    return {
+        name: np.bincount(scale.codes(measures[name]), minlength=len(scale.levels) + 1)
+        for name, scale in scales.items()
+    }

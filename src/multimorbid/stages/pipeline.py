@@ -55,7 +55,7 @@ class Study(StudyFolder):
         return cls(out)
 
     def run(self, stage: str, *, preset: str | None = None, **settings: Any) -> Self:
-        """Run one of "clusters", "progression", "evaluate" and "report". Stages that rest on it become stale."""
+        """Run a stage after the cohort, by the name of its command. Stages that rest on it become stale."""
         refuse_unknown({stage: None}, OPTIONAL_STAGES)
         _run(self.path, {stage: settings}, preset, reuse=False)
         self.records = self.published()

@@ -37,6 +37,10 @@ def try_network(cohort: Cohort, settings: ProgressionSettings) -> None:
 
 
 def refuse_misfits(cohort: Cohort, chosen: Chosen) -> None:
+    if "describe" in chosen:
+        from multimorbid.description.groups import groupings_of
+
+        groupings_of(cohort, chosen["describe"]["by"], chosen["describe"]["reference"])
     if chosen.keys() & {"progression", "evaluate"}:
         cohort.require_follow_up()
     learning = ProgressionSettings(**chosen.get("progression", {}))

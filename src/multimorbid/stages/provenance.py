@@ -47,7 +47,7 @@ def new_record(study: StudyFolder, stage: str, settings: dict[str, Any], preset:
         if found := _checksums(set(read) - set(files), study.path):
             checksums[_FOUND] = "sha256:" + _digest(found)
         verifiable = "://" not in json.dumps(plain["source"])
-    follows = {earlier: study.fingerprint(earlier) for earlier in _earlier_stages(stage, settings)}
+    follows = {earlier: study.fingerprint(earlier) for earlier in _earlier_stages(study, stage, settings)}
     # A table in memory or a live database may have changed unseen, so its stage is never skipped.
     decisive: list[Any] = [recorded, preset, checksums, follows, _versions()["multimorbid"], verifiable or uuid4().hex]
     if stage == "report":  # It says whether the results are as disclosure control left them.
@@ -66,13 +66,14 @@ def _files_behind(path: Path) -> list[Path]:
     return [path / MANIFEST] if (path / MANIFEST).exists() else list(path.iterdir())
 
 
-def _earlier_stages(stage: str, settings: dict[str, Any]) -> list[str]:
+def _earlier_stages(study: StudyFolder, stage: str, settings: dict[str, Any]) -> list[str]:
     return {
         "cohort": [],
         "clusters": ["cohort"],
+        "describe": ["cohort", "clusters"] if study.has("clusters") else ["cohort"],
         "progression": ["cohort", "clusters"] if settings.get("nodes") == "clusters" else ["cohort"],
         "evaluate": ["cohort", "progression"],
-        "report": ["cohort", "clusters", "progression", "evaluate"],
+        "report": ["cohort", "clusters", "describe", "progression", "evaluate"],
     }[stage]
 
 

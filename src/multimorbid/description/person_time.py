@@ -1,0 +1,107 @@
+"""Time at risk, cut into cells of age, period or exposure, and the onsets and person-years in each."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from multimorbid import limits
+from multimorbid.cohort import Episodes, Shard, counting, offsets_of, owners
+from multimorbid.cohort.sex import SEXES, who_can_have
+from multimorbid.compute import kernel
+from multimorbid.records import DAYS_PER_YEAR
+
+SAME_DAY = 0.5 / DAYS_PER_YEAR
+"""Two times that are closer than this are tied."""
+SINGLE_YEARS = np.arange(1.0, limits.AGE)
+"""The edges between single years of age."""
+
+
+class Spans(NamedTuple):
+    """Stretches of age, open on the left, in order of person and then of age."""
+
+    who: np.ndarray
+    start: np.ndarray
+    end: np.ndarray
+
+    @property
+    def years(self) -> np.ndarray:
+        return self.end - self.start
+
+    def cut(self, edges: np.ndarray, origin: np.ndarray | None = None) -> tuple["Spans", np.ndarray]:
+        """The pieces between `edges`, which count from each person's `origin`, and how many edges lie before each."""
+        zero = np.zeros(len(self.who)) if origin is None else origin[self.who]
+        first = np.searchsorted(edges, self.start - zero, "right")
+        pieces = np.maximum(np.searchsorted(edges, self.end - zero, "left") - first, 0) + 1
+        rank = counting(pieces)
+        place = np.repeat(first, pieces) + rank
+        start, end = np.repeat(self.start, pieces), np.repeat(self.end, pieces)
+        later = np.flatnonzero(rank)
+        start[later] = end[later - 1] = edges[place[later] - 1] + np.repeat(zero, pieces - 1)
+        return Spans(np.repeat(self.who, pieces), start, end), place
+
+    def band(self, edges: np.ndarray) -> np.ndarray:
+        """For spans that are already cut at these ages, how many lie before each."""
+        return np.searchsorted(edges, self.start, "right")
+
+    def end_in_death(self, shard: Shard) -> np.ndarray:
+        return self.end == shard.death[self.who]
+
+    def remaining(self, who: np.ndarray, age: np.ndarray) -> np.ndarray:
+        """How much of each of these people's spans lies after each age."""
+        if not len(self.who):
+            return np.zeros(len(who))
+        # Each person gets a stretch of the number line, so that one interpolation serves them all.
+        last = self.end.max()
+        ends = np.column_stack([self.start, self.end]) + (last + 1) * self.who[:, None]
+        passed = np.cumsum(np.column_stack([np.zeros(len(ends)), self.years]))
+        before, whole = (np.interp((last + 1) * who + at, ends.ravel(), passed) for at in (age.clip(0, last), last))
+        return whole - before
+
+
+def at_risk(shard: Shard) -> Spans:
+    """The time in which an onset or a death would be counted."""
+    periods = shard.periods
+    who = owners(periods.offsets)
+    start = np.maximum(periods.start, shard.entry[who])
+    kept = start < periods.end
+    return Spans(who[kept], start[kept], periods.end[kept])
+
+
+def onsets_and_years(
+    shard: Shard, spans: Spans, cell: np.ndarray, cells: int, sexes: np.ndarray, limited_to: np.ndarray
+) -> np.ndarray:
+    """2 × cells × conditions: first onsets, and the person-years of those who could have had one."""
+    by_sex = np.bincount(cell * len(SEXES) + sexes[spans.who], spans.years, cells * len(SEXES))
+    sums = np.zeros((2, cells, len(limited_to)))
+    _add_onsets(offsets_of(spans.who, len(shard)), spans.start, spans.end, cell, shard.episodes, *sums)
+    whole = by_sex.reshape(cells, len(SEXES)) @ who_can_have(np.arange(len(SEXES)), limited_to)
+    # Where everyone has the condition, subtraction leaves rounding error in place of zero.
+    sums[1] = np.where(whole - sums[1] > 1e-10 * whole, whole - sums[1], 0)
+    return sums
+
+
+def deaths_and_years(shard: Shard, spans: Spans, cell: np.ndarray, cells: int) -> np.ndarray:
+    """2 × cells."""
+    return np.array([np.bincount(cell, weights, cells) for weights in (spans.end_in_death(shard), spans.years)], float)
+
+
+@kernel()
+def _add_onsets(
+    offsets: np.ndarray,
+    start: np.ndarray,
+    end: np.ndarray,
+    cell: np.ndarray,
+    episodes: Episodes,
+    onsets: np.ndarray,
+    years_after: np.ndarray,
+) -> None:
+    for person in range(len(offsets) - 1):
+        for span in range(offsets[person], offsets[person + 1]):
+            for episode in range(episodes.offsets[person], episodes.offsets[person + 1]):
+                onset, condition = episodes.onset[episode], episodes.condition[episode]
+                if onset > end[span]:
+                    break
+                if episodes.first[episode]:
+                    years_after[cell[span], condition] += end[span] - max(onset, start[span])
+                    if onset > start[span] and not episodes.prevalent[episode]:
+                        onsets[cell[span], condition] += 1
