@@ -54,7 +54,7 @@ def clocked(function, *arguments):
 
 def written(name, folder, rows):
     """The needed columns of each file. Files in a folder that is kept are written once."""
-    listing = folder / "_needed.json"
+    listing = folder / ".needed.json"
     if not listing.exists():
         folder.mkdir(parents=True, exist_ok=True)
         listing.write_text(json.dumps(list(map(str, SOURCES[name][0](Writer(folder, rows))))))

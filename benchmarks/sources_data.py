@@ -64,12 +64,20 @@ def omop(w):
     ]
 
 
-def meds(w):
-    query = """SELECT *, NULL::FLOAT AS numeric_value FROM (SELECT id AS subject_id, day::TIMESTAMP AS time,
-            CASE WHEN i % 2 = 0 THEN 'ICD10CM/' || icd ELSE 'LAB//' || k END AS code FROM e
-        UNION ALL SELECT id, born, 'MEDS_BIRTH' FROM p UNION ALL SELECT id, NULL, 'GENDER//' || letter FROM p)
-        ORDER BY subject_id, time"""
-    return [w.write("data/0.parquet", query, "subject_id, time, code")]
+def meds(merged, one_in):
+    """`merged` people become one, and one row in `one_in` is a diagnosis."""
+
+    def files(w):
+        people = f"FROM p WHERE id % {merged} = 0"
+        query = f"""SELECT *, NULL::FLOAT AS numeric_value FROM (
+            SELECT id // {merged} AS subject_id, day::TIMESTAMP AS time,
+                CASE WHEN i % {one_in} = 0 THEN 'ICD10CM/' || icd ELSE 'LAB//' || k END AS code FROM e
+            UNION ALL SELECT id // {merged}, born, 'MEDS_BIRTH' {people}
+            UNION ALL SELECT id // {merged}, NULL, 'GENDER//' || letter {people})
+            ORDER BY subject_id, time"""
+        return [w.write("data/0.parquet", query, "subject_id, time, code")]
+
+    return files
 
 
 def fhir(w):
@@ -195,7 +203,8 @@ SOURCES = {
     "table (CSV, day first)": (plain("csv", "dmy"), 1),
     "table (Parquet)": (plain("parquet"), 1),
     "omop": (omop, 1),
-    "meds": (meds, 1),
+    "meds": (meds(1, 2), 1),
+    "meds (hospital)": (meds(500, 200), 1),
     "cprd": (cprd, 1),
     "ukb (hospital tables)": (ukb, 1),
     "ukb (first occurrences)": (ukb_first_occurrences, 1),

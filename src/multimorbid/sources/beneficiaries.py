@@ -12,6 +12,8 @@ from multimorbid.sources.people import NO_IDENTIFIER, KnownPeople, People
 from multimorbid.sources.roles import missing_column
 from multimorbid.tables import Table
 from multimorbid.tables.dates import days
+from multimorbid.tables.sql import literals
+from multimorbid.tables.table import is_missing
 
 NOTE = (
     "People are observed in each year from their first month of fee-for-service cover to their last, or throughout "
@@ -26,8 +28,7 @@ _MONTHS = (
 )
 _ENTITLED = ("mdcr_entlmt_buyin_ind_{:02}", "bene_mdcr_entlmt_buyin_ind_{:02}", "mdcr_entlmt_buyin_{}_ind")
 _MANAGED = ("hmo_ind_{:02}", "bene_hmo_ind_{:02}", "hmo_{}_ind")
-_NO_MONTHS = "NULL::INTEGER[]"
-_RACES = {"1": "White", "2": "Black", "3": "Other", "4": "Asian", "5": "Hispanic", "6": "North American Native"}
+_RACES = ("White", "Black", "Other", "Asian", "Hispanic", "North American Native")  # Coded from 1.
 
 
 def files(request: Request) -> list[Path]:
@@ -50,16 +51,23 @@ def year_of(path: Path, table: Table) -> str:
 def people(request: Request, paths: list[Path], *, need_cover: bool = True) -> KnownPeople:
     """A last year without cover gives a moment of observation: its claims are then prevalent, and not lost."""
     years = request.opener.store(union(_year(request, path, need_cover) for path in paths))
-    everyone = request.opener.store(
-        f"""SELECT person, min(born) AS birth, {NO_TIME} AS entry, min(died) AS death, min(sex) AS sex,
-            arg_min_null(race, (year, race)) AS race,
-            max(year) AS last_year, max(year) FILTER (covered) AS last_covered
+    # Race is that of the first year, blank or not, since only survivors have later ones.
+    written = request.opener.store(
+        f"""SELECT person, min(born) AS bene_birth_dt, min(died) AS bene_death_dt, max(sex) AS sex,
+            min(10 * year + race) % 10 AS race, max(year) AS last_year, max(year) FILTER (covered) AS last_covered
         FROM {years} WHERE person IS NOT NULL GROUP BY 1"""
+    )
+    # What each year repeats is parsed once for each person.
+    table = request.opener.query(f"FROM {written}", f"{paths[0]} (or another year's summary)")
+    everyone = request.opener.store(
+        f"""SELECT person, {dated(table, "bene_birth_dt")} AS birth, {NO_TIME} AS entry,
+            {dated(table, "bene_death_dt")} AS death, {sex_from(table.text("sex"))} AS sex,
+            [{literals(_RACES)}][race] AS race, last_year, last_covered FROM {written}"""
     )
     # The moment lies clear of the death, which is not to count as seen.
     moment = f"least({days('make_date(last_year, 12, 31)')}, death - 2)"
-    start = days("make_date(year, coalesce(list_min(months), 1), 1)")
-    end = days("last_day(make_date(year, coalesce(list_max(months), 12), 1))")
+    start = days("make_date(year, first_month, 1)")
+    end = days("last_day(make_date(year, last_month, 1))")
     periods = f"""SELECT person, {start} AS "start", {end} AS "end"
         FROM {years} WHERE covered UNION ALL
         SELECT person, {moment}, {moment} FROM {everyone} WHERE last_covered IS DISTINCT FROM last_year"""
@@ -80,23 +88,32 @@ def _year(request: Request, path: Path, need_cover: bool) -> str:
     if need_cover and all(table.find(*names) for names in _MONTHS):
         hospital, medical, managed = (table.number(table.require(*names)) for names in _MONTHS)
         covered = f"coalesce(greatest({hospital}, {medical}) > {managed}, true)"
-    race = table.text(column) if (column := table.find("bene_race_cd")) else "NULL"
-    races = " ".join(f"WHEN '{code}' THEN '{name}'" for code, name in _RACES.items())
+    race = f"try_cast({table.text(column)} AS UTINYINT)" if (column := table.find("bene_race_cd")) else "NULL"
+    months = ", ".join(["NULL::INTEGER", *(_months_covered(table) if need_cover else [])])
     return f"""SELECT {table.identifier(columns["person"])} AS person, {year_of(path, table)} AS year,
-        {covered} AS covered, {_months_covered(table) if need_cover else _NO_MONTHS} AS months,
-        {dated(table, "bene_birth_dt")} AS born, {dated(table, *_DEATH)} AS died,
-        CASE {race} {races} END AS race,
-        {sex_from(table.text(columns["sex"]) if "sex" in columns else "NULL::VARCHAR")} AS sex
+        {covered} AS covered,
+        coalesce(least({months}), 1) AS first_month, coalesce(greatest({months}), 12) AS last_month,
+        {_written(table, table.find("bene_birth_dt"))} AS born, {_written(table, table.find(*_DEATH))} AS died,
+        {_written(table, columns.get("sex"))} AS sex, coalesce({race}, 0) AS race
         FROM {table.sql} WHERE {table.not_blank(columns["person"], table.require("bene_birth_dt"))}"""
 
 
-def _months_covered(table: Table) -> str:
-    """SQL for a list with the number of each month of entitlement outside a managed plan. HMO code 4 is no plan."""
+def _written(table: Table, column: str | None) -> str:
+    """SQL for a column's text, with every spelling of a blank as NULL. What starts with a digit is none."""
+    if column is None:
+        return "NULL::VARCHAR"
+    text = table.raw(column)
+    is_plain = f"{text} IS NULL OR {text} BETWEEN '0' AND ':'"
+    return f"CASE WHEN {is_plain} THEN {text} WHEN NOT {is_missing(text)} THEN {text} END"
+
+
+def _months_covered(table: Table) -> list[str]:
+    """SQL for each month: its number if it had entitlement outside a managed plan. HMO code 4 is no plan."""
     months = []
     for month in range(1, 13):
         entitled, managed = (table.find(*(name.format(month) for name in names)) for names in (_ENTITLED, _MANAGED))
         if not entitled:
-            return _NO_MONTHS
+            return []
         outside_plan = f"coalesce({table.text(managed)}, '0') IN ('0', '4')" if managed else "true"
         months.append(f"CASE WHEN {table.text(entitled)} <> '0' AND {outside_plan} THEN {month} END")
-    return f"[{', '.join(months)}]"
+    return months

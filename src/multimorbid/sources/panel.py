@@ -136,7 +136,9 @@ def from_visits(
         everyone = _with_what_visits_show(people.people, timed, birth, list(within))
         deaths = request.count(f"{timed} WHERE dead")
     states = ", ".join(f"f{number}" for number in range(len(flags)))
-    events = f"""SELECT person, unnest([{literals(flags)}]) AS code, NULL::VARCHAR AS system, "time",
+    # As an ENUM, the names reach the cohort as numbers and not as millions of strings.
+    names = f"[{literals(flags)}]::ENUM({literals(flags)})[]"
+    events = f"""SELECT person, unnest({names}) AS code, NULL::VARCHAR AS system, "time",
         unnest([{states}]) AS present FROM {timed} WHERE NOT dead"""
     left_out = [*people.left_out, LeftOut("Row that records a death", 0, deaths * len(flags))]
     return Extract(everyone, people.periods, events, clock, left_out, [*filter(None, notes)])

@@ -75,7 +75,8 @@ def read(source: Any, people: Any = None, **settings: Any) -> Records:
     if chosen.death_state is not None and format != "panel":
         raise InputError("--death-state is for a panel with a `state` column. Give --format panel, or leave it out.")
     extract.notes += shared.ledger.notes({path: one for _, source in sources for path, one in source.headers.items()})
-    extract = replace(extract, events=with_unknown_dates(extract.events, extract.clock))
+    if format not in ("panel", "flags"):
+        extract = replace(extract, events=with_unknown_dates(extract.events, extract.clock))
     if (day := shared.day("censor_date")) is not None:
         extract = censored(shared, extract, day)
     if (day := shared.day("icd10_from")) is not None:
