@@ -149,7 +149,7 @@ def test_a_table_may_lack_a_level_or_a_value_and_ages_outside_the_data_get_no_ri
     people = pd.DataFrame({"age": [50, 50, 20, None], "sex": ["M", None, "M", "M"], "have": [["a"], [], [], None]})
     table = model.predict(people.assign(astma=1), 1)
     assert list(table["ever"].isna()) == list(table["extrapolated"]) == [False] * 8 + [True] * 8
-    assert "2 of the people, first in row 3" in caplog.text
+    assert "2 of the people, first for person 2" in caplog.text
     assert "astma (is it asthma?)" in caplog.text
 
 

@@ -123,11 +123,12 @@ _add_stage("report", "Write report.html from the results.", 8)
 @app.command(sort_key=6)
 @with_options(prediction=PredictionSettings, compute=ComputeSettings)
 def predict(study: StudyPath, /, *, preset: PresetOption = None, **settings: Any) -> None:
-    """Print the risks of one profile, or of each person in a file."""
+    """Print the risks of one profile, or of each person in a file or a cohort."""
     from multimorbid.cli.printing import print_table
+    from multimorbid.stages.predict import predict
 
     with resources(settings):
-        print_table(mm.Study(study).predict(preset=preset, **settings))
+        print_table(predict(mm.Study(study), PredictionSettings.from_preset(preset, **settings), keep_all=False))
 
 
 @app.command(sort_key=9)

@@ -9,6 +9,7 @@ from multimorbid.network import Network, rates_from
 from multimorbid.network.design import CLOCKS
 
 MIDDLE = np.array([0.5])
+GAUSS_POINTS = 0.5 + np.array([-1.0, 1.0]) * np.sqrt(3) / 6
 _NO_BREAKS = np.zeros(0)
 
 

@@ -1,12 +1,14 @@
 """The questions that a fitted network answers."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from datetime import date
 from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from multimorbid.cohort import Cohort
 from multimorbid.errors import InputError
 from multimorbid.inference.course import columns_at, possible_for, window_ends
 from multimorbid.inference.inputs.names import Held, Names
@@ -15,11 +17,11 @@ from multimorbid.inference.inputs.question import Observations, Question, ask, h
 from multimorbid.inference.inputs.table import TableReader, as_frame
 from multimorbid.inference.intervals import coefficient_draws, difference_interval, log_odds, reach_of, share_interval
 from multimorbid.inference.people import People
+from multimorbid.inference.predictions import Piece, Predictions
 from multimorbid.inference.sampling.cohorts import first_states, simulate_cohort, typical_people
 from multimorbid.inference.solver import Method, Solver
-from multimorbid.inference.tables import outcomes_of, people_table, rows_of
+from multimorbid.inference.tables import outcomes_of, rows_of
 from multimorbid.network import Network, rates_from
-from multimorbid.progress import log
 
 Profile = Mapping[str, Any] | None
 Years = float | Sequence[float]
@@ -38,7 +40,7 @@ class Queries:
     method: "exact", "sampling", or "auto" for exact up to 16 conditions, where no effect of a later onset fades.
     seed: of the draws and the trajectories.
 
-    In each answer `error` is the Monte Carlo standard error, which is 0 where inference is exact.
+    In each answer `error` is the standard error of the calculation itself, which is 0 where that is exact.
     Raises `InputError` for a condition or level that the model lacks, or a starting age outside its data.
     """
 
@@ -218,23 +220,54 @@ class Queries:
         people: Any,
         years: Years = (1, 2, 5),
         *,
+        on: str | date | None = None,
         only: Names = (),
         ignore: Iterable[str] = (),
         draws: int = 0,
-        samples: int = 128,
+        samples: int | None = None,
         seed: int = 0,
     ) -> pd.DataFrame:
-        """`risk` for each row of a table, in its order and with its `person`.
+        """`risk` for each person in a cohort, from their own records, or for each row of a table, in its order.
 
-        The table has age, covariates, and either a list of conditions in `have` or a 0/1 column for each.
-        `only` limits the answer to some conditions. `samples` is the number of trajectories a person.
-        `ignore` lists names to pass over in `have`, such as those of conditions too rare for the model.
+        A cohort's people are taken `on` a date, or else at the end of their observation. The dead are left out.
+        A table has age, covariates, and either a list of conditions in `have` or a 0/1 column for each.
+        `only` limits the answer to some conditions. `samples` is the number of trajectories for each who is sampled.
+        `ignore` lists conditions to pass over in `have`, and levels to take as the average, such as very rare ones.
         """
-        network = self.network_
-        reader, outcomes = TableReader(network, table := as_frame(people), ignore), outcomes_of(network, only)
-        if not reader.lists_conditions:
-            log.warning("No column names a condition or is called `have`, so nobody is taken to have any.")
-        return people_table(network, *reader.read(table), horizons(years), outcomes, draws, samples, seed)
+        predictions = Predictions(
+            self.network_, horizons(years), outcomes_of(self.network_, only), draws, samples, seed
+        )
+        people = people if isinstance(people, Cohort) else as_frame(people)
+        predictions.refuse_too_many(len(people))
+        return predictions.table(list(self._pieces(predictions, people, on, ignore)))
+
+    def predict_in_parts(
+        self,
+        people: Any,
+        years: Years = (1, 2, 5),
+        *,
+        on: str | date | None = None,
+        only: Names = (),
+        ignore: Iterable[str] = (),
+        draws: int = 0,
+        samples: int | None = None,
+        seed: int = 0,
+    ) -> Iterator[pd.DataFrame]:
+        """The rows of `predict`, a few thousand people at a time, for any number of people."""
+        predictions = Predictions(
+            self.network_, horizons(years), outcomes_of(self.network_, only), draws, samples, seed
+        )
+        return (predictions.table([piece]) for piece in self._pieces(predictions, people, on, ignore))
+
+    def _pieces(
+        self, predictions: Predictions, people: Any, on: str | date | None, ignore: Iterable[str]
+    ) -> Iterator[Piece]:
+        if isinstance(people, Cohort):
+            return predictions.for_cohort(people, on)
+        if on:
+            raise InputError("`on` is for a cohort. A table gives each person as they are now.")
+        reader = TableReader(self.network_, table := as_frame(people), ignore)
+        return predictions.for_tables([table], reader)
 
     def simulate(self, people: Any, years: float = 10, seed: int = 0) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The events and people of a cohort that follows the model for `years`, in the plain table format.

@@ -17,8 +17,10 @@ class Wiring(NamedTuple):
     reverse: np.ndarray
     """For each column, the one that undoes it, or itself if there is none."""
 
+    edges: np.ndarray
+    """The network's edges that are used, in order of parent."""
     first: np.ndarray
-    """Edges are in order of parent, and this is where each parent's begin."""
+    """Where each parent's begin."""
     column: np.ndarray
     lasting: np.ndarray
     """Edges × modifier columns."""
@@ -49,13 +51,14 @@ def wiring_of(network: Network) -> Wiring:
     reverse = transition_of(node, ~is_remission, numbering.conditions) if network.remits else columns
     edges = np.flatnonzero(network.possible[parents.transition])
     edges = edges[np.argsort(parents.parent[edges], kind="stable")]
-    used, rows = scores.coefficients.any(axis=0), network.possible[joint.transition]
+    used, rows = scores.coefficients.any(axis=0) | bool(network.uncertainty), network.possible[joint.transition]
     window_end = np.concatenate([np.full(FIRST_WINDOW, np.inf), network.windows])
     return Wiring(
         columns=columns,
         node=node,
         is_remission=is_remission,
         reverse=np.searchsorted(columns, reverse),
+        edges=edges,
         first=np.searchsorted(parents.parent[edges], np.arange(numbering.conditions + 1)),
         column=np.searchsorted(columns, parents.transition[edges]).astype(np.uint32),
         lasting=plain(parents.lasting[edges]),

@@ -26,11 +26,22 @@ class PredictionSettings(Seeded):
         None, "A file with a row for each person: identifier, age, covariates and conditions.", path=True
     )
     encoding: str = setting("utf-8", "Encoding of that file, such as cp1252 or utf-16.", check=text_encoding)
+    cohort: str | None = setting(
+        None, "A study whose people's risks are wanted, each from their own records.", path=True
+    )
+    on: str | None = setting(
+        None, "The date to predict from for that cohort (YYYY-MM-DD). Default: the end of each person's observation."
+    )
     only: tuple[str, ...] = setting((), "Give the risks of these conditions alone.")
     draws: int | None = setting(
         None,
-        "Draws of the coefficients behind each interval; 0 for none. Default: 100, or 20 for a file.",
+        "Draws of the coefficients behind each interval; 0 for none. Default: 100, or 20 for a file or cohort.",
         low=0,
         high=10_000,
     )
-    samples: int = setting(128, "Trajectories for each person in a file, where risks are sampled.", low=8, high=100_000)
+    samples: int | None = setting(
+        None,
+        "Trajectories for each person in a file or cohort whose risks are sampled. Default: 1,024, or 128 if all are.",
+        low=8,
+        high=100_000,
+    )

@@ -62,7 +62,7 @@ class Study(StudyFolder):
         return self
 
     def predict(self, *, preset: str | None = None, **settings: Any) -> pd.DataFrame:
-        """Risks from the saved network, for one profile or a file of people."""
+        """Risks from the saved network, for one profile, a file of people or a cohort."""
         from multimorbid.stages.predict import predict
 
         return predict(self, PredictionSettings.from_preset(preset, **settings))

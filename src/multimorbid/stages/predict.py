@@ -2,14 +2,19 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from multimorbid.errors import InputError
-from multimorbid.inference import Predictor
-from multimorbid.inference.inputs.table import ANSWERS, LISTS
+from multimorbid.inference import Predictor, horizons
+from multimorbid.inference.inputs.table import ANSWERS, LISTS, SINCE, TableReader
+from multimorbid.inference.predictions import Piece, Predictions
 from multimorbid.inference.queries import DRAWS
 from multimorbid.inference.tables import outcomes_of
 from multimorbid.network import DEATH, Network, from_json
@@ -19,10 +24,11 @@ from multimorbid.settings.base import option, split_names
 from multimorbid.settings.prediction import PredictionSettings
 from multimorbid.sources import read_profiles
 from multimorbid.study import StudyFolder
-from multimorbid.study.disclosure import SPREADSHEET_ROWS
+from multimorbid.study.disclosure import SPREADSHEET_ROWS, write_csv
 from multimorbid.study.folder import COHORT
 
-_DRAWS_FOR_A_FILE = 20
+_DRAWS_FOR_MANY = 20
+_FOR_A_PROFILE = "have", "unknown", "profile", "given", "compare", "query"
 
 
 def saved_predictor(study: StudyFolder) -> Predictor:
@@ -36,17 +42,18 @@ def saved_predictor(study: StudyFolder) -> Predictor:
     return Predictor(from_json(saved))
 
 
-def predict(study: StudyFolder, settings: PredictionSettings) -> pd.DataFrame:
+def predict(study: StudyFolder, settings: PredictionSettings, keep_all: bool = True) -> pd.DataFrame:
+    """Without `keep_all`, a table too long to print is only written, and its header alone is returned."""
     model = saved_predictor(study)
-    if settings.people:
-        return _for_file(study, model, settings.people, settings)
+    if settings.people or settings.cohort:
+        return _written(study, _for_many(study, model.network_, settings), keep_all)
     names = [(*model.network_.conditions, DEATH)[outcome] for outcome in outcomes_of(model.network_, settings.only)]
     table = _for_profile(model, settings)
     return table[table["condition"].isin(names)].reset_index(drop=True)
 
 
 def _for_profile(model: Predictor, settings: PredictionSettings) -> pd.DataFrame:
-    _refuse_with("a single profile, only with --people", settings, "samples", "encoding")
+    _refuse_with("a single profile, only with --people or --cohort", settings, "samples", "encoding", "on")
     names = [*model.network_.conditions, *model.network_.labels]
     levels = [level for levels in model.network_.design.variables.values() for level in levels or ()]
     profile = {}
@@ -77,43 +84,101 @@ def _for_profile(model: Predictor, settings: PredictionSettings) -> pd.DataFrame
     return model.risk(*person, settings.years, **options)
 
 
-def _for_file(study: StudyFolder, model: Predictor, path: str, settings: PredictionSettings) -> pd.DataFrame:
-    _refuse_with("--people", settings, "have", "unknown", "profile", "given", "compare", "query")
-    people = pd.concat(_people_in_file(study, model.network_, settings))
-    draws = _DRAWS_FOR_A_FILE if settings.draws is None else settings.draws
-    options: dict[str, Any] = {
-        "only": settings.only,
-        "draws": draws,
-        "samples": settings.samples,
-        "seed": settings.seed,
-    }
+def _for_many(study: StudyFolder, network: Network, settings: PredictionSettings) -> Iterator[pd.DataFrame]:
+    _refuse_with("--people" if settings.people else "--cohort", settings, *_FOR_A_PROFILE)
+    draws, outcomes = _DRAWS_FOR_MANY if settings.draws is None else settings.draws, outcomes_of(network, settings.only)
+    predictions = Predictions(network, horizons(settings.years), outcomes, draws, settings.samples, settings.seed)
+    if settings.people:
+        _refuse_with("--people", settings, "cohort", "on")
+        pieces = _from_file(study, network, predictions, settings)
+    else:
+        _refuse_with("--cohort", settings, "encoding")
+        pieces = predictions.for_cohort(StudyFolder(str(settings.cohort)).cohort, settings.on)
+    return (predictions.table([piece]) for piece in pieces)
+
+
+def _from_file(
+    study: StudyFolder, network: Network, predictions: Predictions, settings: PredictionSettings
+) -> Iterator[Piece]:
+    names = [*network.conditions, *network.labels]
+    times: dict[str, None] = dict.fromkeys(SINCE + name for name in names)
+    variables = ({"sex": ("F", "M")} if any(network.sex) else {}) | network.design.variables | times
+    column = study.settings("cohort").get("column", ())
+    tables = read_profiles(
+        settings.people, variables, [*LISTS, *names, *times], column=column, encoding=settings.encoding
+    )
+    first = next(tables)
     try:
-        risks = model.predict(people, settings.years, ignore=_too_rare(study), **options)
+        reader = TableReader(network, first, _too_rare(study, network))
+        if reader.unused and not reader.lists_conditions:
+            raise InputError(
+                "no column says what people have. To predict from their records, use --cohort. Otherwise give a "
+                "column `have`, which may be blank, or a 0/1 column for each condition."
+            )
+        yield from predictions.for_tables(chain([first], tables), reader)
     except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    as_text = len(risks) <= SPREADSHEET_ROWS
-    written = study.write_private("predictions.csv" if as_text else "predictions.parquet", risks)
-    written.with_suffix(".parquet" if as_text else ".csv").unlink(missing_ok=True)
-    log.info("Wrote %s. Its rows are of people, so they are not for export.", written)
+        raise InputError(f"{settings.people}: {error}") from None
+
+
+def _written(study: StudyFolder, parts: Iterator[pd.DataFrame], keep_all: bool) -> pd.DataFrame:
+    """Write the rows to private/: as text if a spreadsheet can hold them, and otherwise part by part as Parquet."""
+    first, rows = [], 0
+    for part in parts:
+        first.append(part)
+        if (rows := rows + len(part)) > SPREADSHEET_ROWS:
+            break
+    name, other = "predictions.csv", "predictions.parquet"
+    if rows <= SPREADSHEET_ROWS:
+        risks = pd.concat(first, ignore_index=True).astype({"person": "category"})
+        with study.writing_private(name) as path:
+            write_csv(risks, path)
+    else:
+        name, other, risks = other, name, first[0].head(0)
+        with study.writing_private(name) as path:
+            rows = _write_parquet(chain((first.pop(0) for _ in range(len(first))), parts), risks, path)
+        if keep_all:
+            risks = pd.read_parquet(study.private() / name)
+        else:
+            log.warning("The table's %s rows are too many to print.", f"{rows:,}")
+    (study.private() / other).unlink(missing_ok=True)
+    log.info("Wrote %s. Its rows are of people, so they are not for export.", study.private() / name)
     return risks
 
 
-def _too_rare(study: StudyFolder) -> list[str]:
-    """The cohort's conditions that no model has. A saved model may not name them, so this needs private/."""
+def _write_parquet(parts: Iterable[pd.DataFrame], header: pd.DataFrame, path: Path) -> int:
+    """Returns the number of rows. Risks hardly compress, so no time is spent in trying."""
+    text, rows = pa.dictionary(pa.int32(), pa.string()), 0
+    types = {
+        name: text if name in ("person", "condition") else pa.from_numpy_dtype(header[name].dtype) for name in header
+    }
+    repeating = [name for name in header if name in ("person", "age", "condition", "years", "extrapolated")]
+    options = {
+        "use_dictionary": repeating,
+        "compression": dict.fromkeys(repeating, "snappy"),
+        "write_statistics": False,
+    }
+    with pq.ParquetWriter(path, schema := pa.schema(types), **options) as writer:
+        for part in parts:
+            writer.write_table(
+                pa.Table.from_pandas(part, preserve_index=False, nthreads=1).cast(schema), len(part) or None
+            )
+            rows += len(part)
+    return rows
+
+
+def _too_rare(study: StudyFolder, network: Network) -> list[str]:
+    """The cohort's conditions and levels that the model lacks. It may not name them, so this needs private/."""
     if not study.file("cohort", COHORT).exists():
         return []
-    rare = study.cohort.conditions[study.cohort.people_with <= study.cohort.small_count]
+    cohort = study.cohort
+    rare = cohort.conditions[cohort.people_with <= cohort.small_count]
     if len(rare):
         log.info(
             "These are too rare for the model, so having them changes no risk: %s.", first_few(list(rare["condition"]))
         )
-    return [*rare["condition"], *rare["label"]]
-
-
-def _people_in_file(study: StudyFolder, network: Network, settings: PredictionSettings) -> Iterator[pd.DataFrame]:
-    variables = ({"sex": ("F", "M")} if any(network.sex) else {}) | network.design.variables
-    conditions, column = [*LISTS, *network.conditions, *network.labels], study.settings("cohort").get("column", ())
-    return read_profiles(settings.people, variables, conditions, column=column, encoding=settings.encoding)
+    modelled = {name: levels for name, levels in network.design.variables.items() if levels}
+    levels = [level for name in modelled for level in cohort.covariates.get(name) or () if level not in modelled[name]]
+    return [*rare["condition"], *rare["label"], *levels]
 
 
 def _pairs(items: Sequence[str], name: str) -> list[tuple[str, str]]:

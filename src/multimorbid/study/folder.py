@@ -14,7 +14,7 @@ from multimorbid.cohort import Cohort
 from multimorbid.errors import InputError
 from multimorbid.settings.disclosure import REGIMES, DisclosureSettings
 from multimorbid.study import journal
-from multimorbid.study.disclosure import read_csv, whole_name, write_csv
+from multimorbid.study.disclosure import read_csv, whole_name
 from multimorbid.study.manifest import Record, Rule, read_manifest
 from multimorbid.study.paths import MANIFEST, refuse_links
 from multimorbid.study.seals import broken_seals
@@ -137,17 +137,17 @@ class StudyFolder:
             for name, listed in self._record(stage).results.items()
         ]
 
-    def write_private(self, name: str, frame: pd.DataFrame) -> Path:
-        """Write person-level rows as CSV or Parquet, by the name's ending."""
-        path = self.private() / name
-        partial = path.with_name(path.name + ".partial")
+    @contextmanager
+    def writing_private(self, name: str) -> Iterator[Path]:
+        """A place to write person-level rows, which takes this name in private/ once they are whole."""
+        partial = self.private() / f"{name}.partial"
         partial.unlink(missing_ok=True)
         partial.touch(mode=0o600)
-        if path.suffix == ".parquet":
-            frame.to_parquet(partial, index=False)
-        else:
-            write_csv(frame, partial)
-        return partial.replace(path)
+        try:
+            yield partial
+            partial.replace(partial.with_name(name))
+        finally:
+            partial.unlink(missing_ok=True)
 
     def _record(self, stage: str) -> Record:
         return self.records[stage] if self.has(stage) else Record("", {})

@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 
 from multimorbid.compute import current, map_tasks
-from multimorbid.inference.course import MIDDLE, Course, Marginals, course_of, longest_step, window_ends
+from multimorbid.inference.course import GAUSS_POINTS, MIDDLE, Course, Marginals, course_of, longest_step, window_ends
 from multimorbid.inference.exact._uniformisation import advance
 from multimorbid.inference.people import People
 from multimorbid.network import Network
@@ -24,7 +24,6 @@ CHEAPLY_EXACT = 8
 """Up to this many conditions an exact answer costs less than a sampled one, so it serves files and intervals too."""
 
 # The commutator-free Magnus rule of order four: a step is two halves, each a blend of the rates at two Gauss points.
-_GAUSS_POINTS = 0.5 + np.array([-1.0, 1.0]) * np.sqrt(3) / 6
 BLENDS = {1: np.ones((1, 1)), 2: 0.5 + np.array([[1.0, -1.0], [-1.0, 1.0]]) * np.sqrt(3) / 3}
 _WORTH_THREADS = 2**12
 
@@ -38,7 +37,7 @@ def is_markov_for(network: Network, states: np.ndarray) -> bool:
 
 def exact_course(network: Network, people: People, times: np.ndarray) -> Course:
     """The first person's conditions may be in their windows."""
-    points = _GAUSS_POINTS if network.design.varies_in_time else MIDDLE
+    points = GAUSS_POINTS if network.design.varies_in_time else MIDDLE
     breaks = window_ends(network, people.years_since[0])
     return course_of(network, people.profiles, len(people), times, longest_step(network, 1.0), points, breaks)
 

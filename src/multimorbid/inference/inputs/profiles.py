@@ -1,6 +1,6 @@
 """Age and covariates as users give them, and whether the model's data cover them."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from difflib import get_close_matches
 from typing import Any
 
@@ -11,7 +11,7 @@ from multimorbid.errors import InputError
 from multimorbid.inference.people import Profiles
 from multimorbid.network import Network
 from multimorbid.network.design import CLOCKS
-from multimorbid.network.factors import as_level
+from multimorbid.network.factors import as_level, numbers
 from multimorbid.progress import log
 
 _SEXES = {"female": "f", "woman": "f", "male": "m", "man": "m"}
@@ -82,17 +82,29 @@ def supported_ranges(network: Network) -> dict[str, tuple[float, float]]:
 
 def extrapolated(network: Network, profiles: Profiles, people: int, years: np.ndarray) -> np.ndarray:
     """People × years: where age, calendar year or a covariate lies beyond the data. Warns if there is any."""
-    beyond = np.zeros((people, len(years)), bool)
+    beyond = beyond_the_data(network, profiles, years)
+    warn_of_extrapolation(network, beyond)
+    return np.any([np.zeros((people, len(years)), bool), *beyond.values()], axis=0)
+
+
+def beyond_the_data(network: Network, profiles: Profiles, years: np.ndarray) -> dict[str, np.ndarray]:
+    """People × years, for each variable that lies outside the data for anyone."""
+    beyond = {}
     for name, (low, high) in network.design.ranges.items():
         if name in profiles:
-            outside = (profiles[name][:, None] < low) | (profiles[name][:, None] + years * (name in CLOCKS) > high)
-            if outside.any():
-                log.warning(
-                    f"The data cover {name} {low:g} to {high:g}. Rows marked `extrapolated` reach beyond that, "
-                    f"where rates are held as at the nearest {name}."
-                )
-            beyond |= outside
+            values = numbers(dict(profiles), name)[:, None]
+            if (outside := (values < low) | (values + years * (name in CLOCKS) > high)).any():
+                beyond[name] = outside
     return beyond
+
+
+def warn_of_extrapolation(network: Network, variables: Iterable[str]) -> None:
+    for name in variables:
+        low, high = network.design.ranges[name]
+        log.warning(
+            f"The data cover {name} {low:g} to {high:g}. Rows marked `extrapolated` reach beyond that, "
+            f"where rates are held as at the nearest {name}."
+        )
 
 
 def number_of(value: Any, variable: str) -> float:

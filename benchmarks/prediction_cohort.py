@@ -1,0 +1,161 @@
+"""Everyone's risks of 142 conditions: speed beside the first release, and accuracy against many trajectories.
+
+    python -m benchmarks.prediction_cohort --people 1000000 --released PATH
+
+PATH is a checkout of commit f19985e. Each version fits its own model to one simulated cohort, and then predicts for the
+same people: that cohort's survivors at the end of their records, repeated with other ages to make up the number.
+"""
+
+import argparse
+import json
+import logging
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import multimorbid as mm
+from benchmarks.cohorts import WORK
+from benchmarks.harness import show, timed_command
+from multimorbid.inference import People, people_at
+from multimorbid.inference.course import course_of
+from multimorbid.inference.inputs.table import TableReader
+from multimorbid.inference.sampling.hazards import sampled_marginals
+from multimorbid.inference.sampling.sampler import stratified_thresholds
+from multimorbid.inference.wiring import wiring_of
+
+MOST_FOR_THE_RELEASE = 300_000  # It refuses more than 50 million rows, so it gets the people in parts.
+TRAJECTORIES = 100_000
+FIT = """
+import sys, multimorbid as mm
+mm.Study.create(sys.argv[1], sys.argv[2], stability_draws=0, skip="clusters,evaluate,report")
+"""
+PREDICT = """
+import json, sys, time, pandas as pd, multimorbid as mm
+model, years, seconds = mm.Study(sys.argv[1]).progression, json.loads(sys.argv[2]), 0
+for path in sys.argv[3:]:
+    people = pd.read_csv(path)
+    model.predict(people.head(500), years)
+    began = time.perf_counter()
+    model.predict(people, years)
+    seconds += time.perf_counter() - began
+print(seconds)
+"""
+
+
+def python(tree, script, *arguments):
+    environment = os.environ | {"PYTHONPATH": str(tree / "src")}
+    command = [sys.executable, "-c", script, *map(str, arguments)]
+    return subprocess.check_output(command, env=environment, text=True, stderr=subprocess.DEVNULL)
+
+
+def fitted(tree, name, size):
+    source, study = WORK / f"realistic-{size}", WORK / f"realistic-{size}-{name}"
+    if not source.exists():
+        made = mm.simulation.simulate_realistic(size, conditions=142, seed=3, visit_rows=False)
+        source.mkdir(parents=True)
+        made.events.to_csv(source / "events.csv", index=False)
+        made.people.to_csv(source / "people.csv", index=False)
+    if not (study / "results" / "progression.json").exists():
+        python(tree, FIT, source, study)
+    return study
+
+
+def people_of(study, count):
+    """A table with the time since each diagnosis. Ages are moved by up to a year, so that no two rows are alike."""
+    cohort, network, groups = study.cohort, study.progression.network_, []
+    for shard in (part.load() for part in cohort.shards):
+        rows = np.flatnonzero(~shard.died & (np.diff(shard.periods.offsets) > 0))
+        ages = shard.periods.end[shard.periods.offsets[rows + 1] - 1]
+        groups.append(people_at(shard, rows, ages, cohort, network.conditions))
+    people, rng = People.joined(groups), np.random.default_rng(0)
+    row, place = np.nonzero(people.states)
+    names = [network.conditions[each] for each in place]
+    items = [
+        f"{name}@{since:.2f}".removesuffix("@inf")
+        for name, since in zip(names, people.years_since[row, place], strict=True)
+    ]
+    table = pd.DataFrame({name: people.profiles[name] for name in network.design.variables})
+    table["have"] = pd.Series(items).groupby(row).agg(";".join)
+    table = table[table["age"].between(*network.design.ranges["age"] + np.array([1, 0]))]
+    table = table.iloc[rng.integers(len(table), size=count)].reset_index(drop=True)
+    return table.assign(person=table.index, age=(table["age"] - rng.random(count)).round(4))
+
+
+def written(people, name, size):
+    paths = [WORK / f"{name}-{first}.csv" for first in range(0, len(people), size)]
+    for number, path in enumerate(paths):
+        people[number * size : (number + 1) * size].to_csv(path, index=False)
+    return paths
+
+
+def speed(trees, studies, people, years):
+    undated = people.assign(have=people["have"].str.replace(r"@[\d.]+", "", regex=True))
+    files = {
+        "now": written(people, "dated", len(people)),
+        "released": written(undated, "undated", MOST_FOR_THE_RELEASE // len(years)),
+    }
+    rows = []
+    for name, tree in trees.items():
+        seconds = float(python(tree, PREDICT, studies[name], json.dumps(years), *files[name]))
+        rows.append({"call": "Python", "version": name, "seconds": seconds})
+        os.environ["PYTHONPATH"] = str(tree / "src")
+        options = "--years", ",".join(map(str, years))
+        runs = [timed_command("predict", studies[name], "--people", path, *options) for path in files[name]]
+        rows.append(
+            {
+                "call": "command",
+                "version": name,
+                "seconds": sum(run[0] for run in runs),
+                "GiB": max(run[1] for run in runs),
+            }
+        )
+    table = pd.DataFrame(rows)
+    table["times_as_fast"] = table.groupby("call")["seconds"].transform("last") / table["seconds"]
+    show(f"Risks at {years} years for {len(people):,} people (the command gives intervals too)", table)
+
+
+def accuracy(model, people):
+    """Against trajectories whose rates change every quarter. Conditions that someone has already do not count."""
+    network, years, rows = model.network_, np.array([1.0, 5, 10]), []
+    starts, wiring = TableReader(network, people).read(people)[1], wiring_of(network)
+    course = course_of(network, starts.profiles, len(starts), years, 0.25)
+    rounds = (stratified_thresholds(20, 500, len(wiring.columns), seed) for seed in range(TRAJECTORIES // 10_000))
+    true = sampled_marginals(network, wiring, course, starts, rounds, np.tile(np.arange(20), (len(starts), 1)))
+    for mark, horizon in enumerate(years):
+        found = model.predict(people, horizon)
+        cell = found["person"].cat.codes, mark, pd.Index([*network.conditions, "death"]).get_indexer(found["condition"])
+        new, row = true.ever[cell] < 1, {"years": horizon}
+        for name in ("ever", "present"):
+            expected = getattr(true, name)[cell]
+            gaps = ((found[name] - expected).abs() / np.maximum(expected, 0.0005 / 0.03))[new]
+            row |= {f"{name}_within": (gaps <= 0.03).mean(), f"{name}_99th_centile": gaps.quantile(0.99)}
+        death = found["condition"] == "death"
+        rows.append(row | {"death_worst": (found["ever"] / true.ever[cell] - 1)[death].abs().max()})
+    show(f"Share of the risks of {len(people)} people within 3% or 0.0005 of {TRAJECTORIES:,} trajectories", rows)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--people", type=int, default=1_000_000, help="How many are timed.")
+    parser.add_argument("--checked", type=int, default=100, help="How many are compared with trajectories.")
+    parser.add_argument("--fitted", type=int, default=100_000, help="How many the models are fitted to.")
+    parser.add_argument("--years", type=float, nargs="+", default=[5])
+    parser.add_argument("--released", type=Path)
+    arguments = parser.parse_args()
+    logging.disable(logging.WARNING)
+    trees = {"now": Path(__file__).parents[1]} | ({"released": arguments.released} if arguments.released else {})
+    studies = {name: fitted(tree, name, arguments.fitted) for name, tree in trees.items()}
+    study = mm.Study(studies["now"])
+    people = people_of(study, max(arguments.people, arguments.checked))
+    show(
+        "Models",
+        [{"version": name, "network": repr(mm.Study(path).progression.network_)} for name, path in studies.items()],
+    )
+    if arguments.people:
+        speed(trees, studies, people.head(arguments.people), arguments.years)
+    if arguments.checked:
+        accuracy(study.progression, people.head(arguments.checked))
