@@ -18,7 +18,7 @@ _LONGEST_STEP = 2.0
 _RESCALE_AFTER, _STALE_AFTER = 0.2, 0.3
 _SAMPLED_CONTRACTION = 0.01  # What a step leaves of the squared distance, since the information is from a sample.
 _GOOD_CONTRACTION = 0.03
-_POOR_CONTRACTION = 0.15
+_POOR_CONTRACTION = 0.4
 _WORTH_THREADS = 2_000
 
 
@@ -137,7 +137,7 @@ class Newton:
         return max(
             np.sqrt(abs(change @ hessian @ change) / hessian[0, 0]),
             by_flag,
-            np.abs(change[1 : structure.free]).max(initial=0.0),
+            np.abs(change[1 : structure.free]).max(initial=0.0) / 2,
         )
 
     def maximise(self, tolerance: Tolerance, penalty: GroupPenalty | None = None) -> np.ndarray:

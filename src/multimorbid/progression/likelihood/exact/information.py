@@ -21,8 +21,11 @@ from multimorbid.progression.likelihood.exact.sample import rarity_of
 from multimorbid.progression.likelihood.exact.situations import situations_at
 
 _EXACT_POINTS = 500_000
-_FEWEST_POINTS, _MOST_POINTS = 300, 3_000  # For each parent of each transition. A point serves every parent present.
-_BASELINE_SHARES, _WINDOW_SHARE = 6, 0.25
+_FEWEST_POINTS, _MOST_POINTS = 300, 3_000
+"""For each parent of each transition. A window has a quarter as many, since the gradient gives its diagonal."""
+_WINDOW_SHARE, _BASELINE_SHARES = 0.25, 6
+_POINTS_A_COEFFICIENT = 20
+"""Drawn whatever the parents. With n points for each coefficient, variances come out about 1 / n too large."""
 _SURE = 1e20
 
 
@@ -37,11 +40,14 @@ def densities(structure: Structure, counts: CohortCounts, observed: np.ndarray, 
     indices, owner = structure.edge_indices[:, flags], structure.edge_owner
     time_shares = counts.years_in[structure.edge_parent] @ structure.applies[:-1, flags] / counts.years
     shares = ((observed[indices] / events[owner, None] + time_shares) / 2).clip(1e-9, 1 - 1e-3)
-    # A parent that is nearly always present is known by the time without it.
-    odds, each_event = shares[:, 0] / (1 - shares[:, 0]), points / (2 * events + 1)
-    density[indices[:, 0]] = each_event[owner] * (1 / np.maximum(odds, 1e-6) - odds)
-    density[indices[:, 1:]] = each_event[owner, None] * _WINDOW_SHARE / np.maximum(shares[:, 1:], 1e-6)
-    density[intercepts] = each_event * (np.bincount(owner, odds, len(events)) + _BASELINE_SHARES)
+    # The common points serve every flag that is on. A parent that is nearly always on is known by the time without it.
+    common = np.maximum(_POINTS_A_COEFFICIENT * np.diff(structure.starts), _BASELINE_SHARES * points)
+    wanted = np.where(np.arange(shares.shape[1]) > 0, _WINDOW_SHARE * points, points)
+    while_on = (wanted / np.maximum(shares, 1e-6) - common[owner, None]).clip(0)
+    while_off, each_event = (points / (1 - shares[:, 0]) - common[owner]).clip(0), 1 / (2 * events + 1)
+    while_on[:, 0] -= while_off
+    density[indices] = while_on * each_event[owner, None]
+    density[intercepts] = (common + np.bincount(owner, while_off, len(events))) * each_event
     return density
 
 
