@@ -18,7 +18,7 @@ from multimorbid.progression.likelihood.exact.histories import Histories, Steps,
 _HOLDERS = 1_000
 """For each condition, both new and prevalent. Their expected events then have a sampling error of about 4%."""
 _PEOPLE = 20_000
-_FEWEST_BUNDLES, _PEOPLE_A_BUNDLE = 4, 100_000
+_FEWEST_BUNDLES, _PEOPLE_A_BUNDLE = 2, 40_000
 _LARGEST_SHARE = 0.4  # Above this, a rough fit costs more than the passes that it saves.
 
 
@@ -44,7 +44,8 @@ class Sample(NamedTuple):
             share = 1.0
         else:
             parts = derive(_drawn, parts, chances, keep=True)
-        count = min(max(_FEWEST_BUNDLES, round(share * counts.followed / _PEOPLE_A_BUNDLE)), len(parts))
+        # An even number, for two threads. It must not depend on how many there are, or the rounding would.
+        count = min(max(_FEWEST_BUNDLES, 2 * round(share * counts.followed / _PEOPLE_A_BUNDLE / 2)), len(parts))
         return cls([Bundle(parts[first::count]) for first in range(count)], is_everybody)
 
 
