@@ -23,7 +23,7 @@ from multimorbid.progression.likelihood.exact.situations import situations_at
 _EXACT_POINTS = 500_000
 _FEWEST_POINTS, _MOST_POINTS = 300, 3_000
 """For each parent of each transition. A window has a quarter as many, since the gradient gives its diagonal."""
-_WINDOW_SHARE, _BASELINE_SHARES = 0.25, 6
+_WINDOW_SHARE, _BASELINE_SHARES = 0.25, 14
 _POINTS_A_COEFFICIENT = 20
 """Drawn whatever the parents. With n points for each coefficient, variances come out about 1 / n too large."""
 _SURE = 1e20
