@@ -136,10 +136,12 @@ def _add_permuted(
                 if not start <= age[entry] <= end:
                     continue
                 seen_by[entry] |= np.uint64(1 << step)
+                own, now = thing[entry], age[entry]
+                earliest, latest = max(now - window, start), min(now + window, end)
                 for theirs in range(offsets[match], offsets[match + 1]):
-                    gap, seen = age[theirs] - age[entry], (start <= age[theirs]) & (age[theirs] <= end)
-                    first, second = (thing[entry], thing[theirs]) if gap > 0 else (thing[theirs], thing[entry])
-                    permuted[first, second] += seen & (gap != 0) & (abs(gap) <= window)
+                    other, then = thing[theirs], age[theirs]
+                    permuted[own, other] += (now < then) & (then <= latest)
+                    permuted[other, own] += (earliest <= then) & (then < now)
 
 
 @kernel()
