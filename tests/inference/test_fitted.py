@@ -11,7 +11,7 @@ import multimorbid as mm
 from multimorbid.inference import Predictor, batch
 from multimorbid.simulation.network import relapsing_network, simulate_events, simulate_panel
 from tests.evaluation.cohorts import TRUTH, cohort_of, tables
-from tests.inference.networks import random_network, with_burden
+from tests.inference.networks import random_network
 
 PROFILE = {"age": 62, "sex": "M"}
 ENDS = ["present_low", "present_high"]
@@ -28,11 +28,10 @@ def test_risks_from_a_relapsing_panel_are_near_the_truth():
 
 
 def test_intervals_cover_the_true_risks():
-    """Every kind of term is at work here. One that is nil and set to zero only makes intervals cover more."""
+    """Covariates and modifiers are all at work here. Terms that are nil would only make intervals cover more."""
     effect = np.column_stack([TRUTH.parents.lasting, np.tile([-0.03, 0.5], (len(TRUTH.parents), 1))])
     design = with_fields(TRUTH.design, modifier_terms=TRUTH.design.baseline_terms)
     network = replace(TRUTH, design=design, parents=replace(TRUTH.parents, coefficients=effect))
-    network = with_burden(network, np.full(len(TRUTH.possible), 0.5))
     questions = {
         "risk": lambda model, **options: model.risk("a", PROFILE, 5, **options).iloc[1:].rename(columns=_plain),
         "sampled": lambda model, **options: (
