@@ -72,6 +72,10 @@ class Table:
     exact: pd.DataFrame | None = None
     """The table for private/, where `rows` have already been changed for release."""
 
+    @property
+    def exact_rows(self) -> pd.DataFrame:
+        return self.rows if self.exact is None else self.exact
+
 
 @dataclass(frozen=True)
 class SavedModel:

@@ -53,13 +53,13 @@ def test_people_with_missing_covariates_are_kept():
     assert np.isfinite(rates(model, bmi=np.nan, sex=None)).all()
 
 
-def test_a_level_with_no_events_and_one_too_rare_to_name():
+def test_a_level_with_no_events_and_a_rare_one():
     events, people = small_tables(1500)
     quiet = people.index[~people.index.isin(events["person"]) & people["death_age"].isna()][:60]
-    site = np.where(people.index.isin(quiet), "quiet", np.where(people.index < 4, "secret", "usual"))
+    site = np.where(people.index.isin(quiet), "quiet", np.where(people.index < 4, "rare", "usual"))
     model = fitted(people=people.assign(site=site), covariates="age + site")
     assert rates(model, site="quiet")[0, 0] < 0.3 * rates(model, site="usual")[0, 0]
-    assert "secret" not in json.dumps([model.to_dict(), model.notes_])
+    assert "site[rare]" in model.network_.design.baseline_names
     with pytest.raises(mm.InputError, match="usual"):
         model.risk(profile={"age": 60, "site": "usaul"})
 

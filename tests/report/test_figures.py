@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import multimorbid as mm
+from multimorbid.release.progression import ReleasedCTBN
 from multimorbid.report.figure import draw_together
 from multimorbid.report.methods import methods
 from multimorbid.report.network import Network, Ring
@@ -139,7 +140,7 @@ def test_too_little_data_still_makes_a_page_that_says_so(simulated, tmp_path, pe
 
 
 def test_the_report_gives_the_aucs_of_the_library(study, figures):
-    library = mm.evaluate(study.cohort)
+    library = mm.evaluate(study.cohort, ReleasedCTBN())
     keys = ["model", "condition", "years", "scope"]
     drawn = figures["auc_new"].data.set_index(keys)["auc"]
     assert len(drawn) > 20

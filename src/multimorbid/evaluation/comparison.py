@@ -19,10 +19,8 @@ from multimorbid.evaluation.scores import Judge, Judged
 from multimorbid.inference import horizons
 from multimorbid.network import Network
 from multimorbid.progression import ClassicCTBN, FunctionalCTBN
-from multimorbid.progression.fit import fit_rates
-from multimorbid.progression.problem import Problem, TooLittleData
+from multimorbid.progression.problem import TooLittleData
 from multimorbid.settings.evaluation import EvaluationSettings
-from multimorbid.settings.progression import ProgressionSettings
 
 _MOST_CONDITIONS = {"mtbn": 20, "lrmcl": 12}
 _NETWORKS = ("fctbn", "ctbn", "demographics")
@@ -132,4 +130,4 @@ def _fit(name: str, model: FunctionalCTBN, train: Cohort) -> Network:
         return ClassicCTBN(seed=model.seed).fit(train).network_
     changes: dict[str, Any] = {"max_parents": 0, "require": ()} if name == "demographics" else {}
     changes["stability_draws"] = 0  # It describes edges, and changes no prediction.
-    return fit_rates(Problem.of(train, ProgressionSettings(**model.checked() | changes))).network()
+    return model.fit_rates(train, **changes)

@@ -1,12 +1,14 @@
 """The functional continuous-time Bayesian network (Faruqui et al. 2021)."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 from multimorbid.cohort import Cohort
+from multimorbid.network import Network
 from multimorbid.progression import tables
-from multimorbid.progression.fit import fit_network
+from multimorbid.progression.fit import fit_network, fit_rates
 from multimorbid.progression.fitted import FittedNetwork
+from multimorbid.progression.problem import Problem
 from multimorbid.settings.progression import ProgressionSettings
 
 
@@ -38,3 +40,7 @@ class FunctionalCTBN(ProgressionSettings, FittedNetwork):
         timing = fit.learnt.by_window.structure.timing
         self.windows_ = timing.cuts[timing.lagged :]
         return self
+
+    def fit_rates(self, cohort: Cohort, **changes: Any) -> Network:
+        """Only what predictions from a known state need, with `changes` to the settings. The estimator is unchanged."""
+        return fit_rates(Problem.of(cohort, ProgressionSettings(**self.checked() | changes))).network()

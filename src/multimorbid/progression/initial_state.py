@@ -1,13 +1,15 @@
 """Learn the Bayesian network of the conditions that people have as their time at risk starts."""
 
+from typing import NamedTuple
+
 import numpy as np
+import pandas as pd
 from scipy.special import expit, logit
 
 from multimorbid.cohort import owners
 from multimorbid.cohort.sex import who_can_have
 from multimorbid.compute import map_tasks
 from multimorbid.network import InitialState, profiles_of
-from multimorbid.outputs import rounded
 from multimorbid.progression.problem import Problem
 
 _PEOPLE = 20_000
@@ -16,45 +18,67 @@ _RIDGE = 1.0
 _MOST_STEPS = 25
 
 
+class FirstSeen(NamedTuple):
+    """A sample of people as their time at risk starts."""
+
+    profiles: pd.DataFrame
+    columns: np.ndarray
+    states: np.ndarray
+    allowed: np.ndarray
+    """With `states`, people × conditions: which they can have, and which they have."""
+
+
 def initial_state(problem: Problem) -> InitialState:
-    """Commoner conditions come first. Each takes as parents the earlier ones that BIC favours, given the design."""
-    columns, states, allowed = _first_seen(problem)
-    holders, small_count = states.sum(axis=0), problem.cohort.small_count
-    published = np.nan_to_num(rounded(holders, small_count))
-    order, people = np.argsort(-published, kind="stable"), np.maximum(allowed.sum(axis=0), 1)
-    modelled = np.flatnonzero(np.minimum(holders, people - holders) > small_count)
-    baseline, residuals = np.zeros((len(order), columns.shape[1])), np.zeros(states.shape, np.float32, order="F")
-    baseline[:, 0] = np.round(logit(0.5 / (people + 1))) * np.where(holders <= small_count, 1, -1)
+    seen = first_seen(problem)
+    order = np.argsort(-seen.states.sum(axis=0), kind="stable")
+    free = np.full((len(order), seen.columns.shape[1]), np.nan)
+    return learn_initial_state(seen, order, free, np.ones((len(order), len(order)), bool))
+
+
+def learn_initial_state(seen: FirstSeen, order: np.ndarray, fixed: np.ndarray, candidates: np.ndarray) -> InitialState:
+    """Each condition takes as parents the earlier ones in `order` that BIC favours, given the design.
+
+    `fixed` holds each condition's baseline coefficients, NaN where they are to be fitted. `candidates` says which pairs
+    of conditions may be joined.
+    """
+    _, columns, states, allowed = seen
+    holders, people = states.sum(axis=0), np.maximum(allowed.sum(axis=0), 1)
+    free, baseline = np.isnan(fixed), np.nan_to_num(fixed)
+    baseline[:, 0] += free[:, 0] * logit((holders + 0.5) / (people + 1))
+    modelled = np.flatnonzero(free[:, 0] & (holders > 0) & (holders < people)).tolist()
+    residuals = np.zeros(states.shape, np.float32, order="F")
+
+    def fit(child: int, parents: np.ndarray) -> np.ndarray:
+        own = free[child]
+        terms, start = np.vstack([columns.T[own], states.T[parents]]), np.append(baseline[child, own], 0 * parents)
+        offset = columns @ np.nan_to_num(fixed[child])
+        fitted = _logistic(terms, offset, states[:, child], allowed[:, child], start)
+        baseline[child, own] = fitted[: own.sum()]
+        return fitted[own.sum() :]
 
     def alone(child: int) -> None:
-        start = np.append(logit(holders[child] / people[child]), np.zeros(columns.shape[1] - 1))
-        baseline[child] = _logistic(columns.T, states[:, child], allowed[:, child], start)
+        fit(child, np.empty(0, int))
         residuals[:, child] = allowed[:, child] * (states[:, child] - expit(columns @ baseline[child]))
 
-    list(map_tasks(alone, modelled.tolist()))
+    list(map_tasks(alone, modelled))
 
     squares, held, rank = np.square(residuals), states.astype(np.float32), np.argsort(order)
     evidence = np.square(residuals.T @ residuals) / np.maximum(squares.T @ squares, 1e-9)
-    evidence *= (held.T @ held > small_count) & np.greater.outer(rank, rank)
+    evidence *= candidates & (held.T @ held > 0) & np.greater.outer(rank, rank)
 
     def arcs_to(child: int) -> list[tuple[int, int, float]]:
         best = np.argsort(-evidence[child], kind="stable")[:_MOST_PARENTS]
         if not len(parents := best[evidence[child, best] > np.log(people[child])]):
             return []
-        terms, start = np.vstack([columns.T, states.T[parents]]), np.append(baseline[child], np.zeros(len(parents)))
-        fitted = _logistic(terms, states[:, child], allowed[:, child], start)
-        baseline[child] = fitted[: columns.shape[1]]
-        return [(parent, child, weight) for parent, weight in zip(parents, fitted[columns.shape[1] :], strict=True)]
+        return [(parent, child, weight) for parent, weight in zip(parents, fit(child, parents), strict=True)]
 
-    arcs = [arc for found in map_tasks(arcs_to, modelled.tolist()) for arc in found]
-    baseline[modelled, 0] += np.log(published[modelled] / holders[modelled])  # So that it gives back no exact count.
+    arcs = [arc for found in map_tasks(arcs_to, modelled) for arc in found]
     parent, child, weight = np.array(arcs).reshape(-1, 3).T
     return InitialState(order, baseline.round(2), parent.astype(int), child.astype(int), weight.round(2))
 
 
-def _first_seen(problem: Problem) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For a sample of people: the baseline columns, their conditions, and which they can have."""
-    frame, found = problem.frame, []
+def first_seen(problem: Problem) -> FirstSeen:
+    frame, people, found = problem.frame, [], []
     for part in problem.cohort.shards:
         shard = part.load()
         profiles, episodes = profiles_of(shard), shard.episodes
@@ -63,21 +87,23 @@ def _first_seen(problem: Problem) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         held = (node >= 0) & (episodes.onset <= start) & (start < episodes.end)
         states = np.zeros((len(shard), frame.nodes), bool)
         states[person[held], node[held]] = True
-        allowed, seen = who_can_have(frame.sexes(shard), frame.limited_to), profiles["age"].notna().to_numpy()
+        allowed = who_can_have(frame.sexes(shard), frame.limited_to)
+        seen = profiles["age"].notna().to_numpy()
+        people.append(profiles[seen])
         found.append((frame.design.columns(profiles[seen])[0], (states & allowed)[seen], allowed[seen]))
-        if sum(len(columns) for columns, _, _ in found) >= _PEOPLE:
+        if sum(map(len, people)) >= _PEOPLE:
             break
-    columns, states, allowed = (
-        np.asfortranarray(np.concatenate(arrays)[:_PEOPLE]) for arrays in zip(*found, strict=True)
-    )
-    return columns, states, allowed
+    arrays = (np.asfortranarray(np.concatenate(parts)[:_PEOPLE]) for parts in zip(*found, strict=True))
+    return FirstSeen(pd.concat(people, ignore_index=True).head(_PEOPLE), *arrays)
 
 
-def _logistic(terms: np.ndarray, outcome: np.ndarray, counted: np.ndarray, start: np.ndarray) -> np.ndarray:
+def _logistic(
+    terms: np.ndarray, offset: np.ndarray, outcome: np.ndarray, counted: np.ndarray, start: np.ndarray
+) -> np.ndarray:
     """Newton's method on terms × people, with a light ridge. scikit-learn's costs more to import than this to run."""
     ridge, coefficients = np.append(0.0, np.full(len(terms) - 1, _RIDGE)), start.copy()
     for _ in range(_MOST_STEPS):
-        chance = counted * expit(coefficients @ terms)
+        chance = counted * expit(offset + coefficients @ terms)
         information = (terms * (chance * (1 - chance))) @ terms.T + np.diag(ridge + 1e-9)
         step = np.linalg.solve(information, terms @ (outcome - chance) - ridge * coefficients)
         coefficients += step / max(np.abs(step).max() / 2, 1.0)

@@ -51,7 +51,8 @@ class Problem:
     notes: list[str]
 
     @classmethod
-    def of(cls, cohort: Cohort, settings: ProgressionSettings) -> Self:
+    def of(cls, cohort: Cohort, settings: ProgressionSettings, fewest: int = 1) -> Self:
+        """A level of a covariate needs `fewest` people for a term of its own."""
         settings.refuse_for(cohort.conditions, cohort.is_panel)
         cohort.require_follow_up()
         notes: list[str] = []
@@ -65,7 +66,7 @@ class Problem:
             notes.append("Conditions held by too few people are left out of the network.")
         nodes = cohort.conditions[kept].reset_index(drop=True)
         method = _method(cohort, settings, len(nodes))
-        frame = Frame.build(cohort, kept, fit_design(cohort, settings, notes))
+        frame = Frame.build(cohort, kept, fit_design(cohort, settings, notes, fewest))
         timing, slack = _timing(cohort, settings, notes)
         exact, numbering = ExactTimes.of(cohort, frame, timing, settings.seed, slack), frame.transitions
         by_node = np.argsort(numbering.node, kind="stable")

@@ -12,6 +12,7 @@ from multimorbid.progression.optimise.newton import Newton
 from multimorbid.progression.priors import weak_prior
 from multimorbid.progression.problem import Problem
 
+SEPARATED = "Few or no events fall on one side of these terms (separation)"
 _FEW_EVENTS = 10  # The usual least for a term of a regression.
 _LARGE_RATIO = 5.0
 
@@ -47,8 +48,8 @@ def note_separated(problem: Problem, estimate: Estimate, counts: EdgeCounts) -> 
     terms += [f"{variable} for {child}" for variable, child in found if variable not in ("age", "year")]
     if terms:
         problem.note(
-            "Few or no events fall on one side of these terms (separation), so a weak prior holds their hazard ratios "
-            f"back, and the true ones may be more extreme: {first_few(list(dict.fromkeys(terms)))}."
+            f"{SEPARATED}, so a weak prior holds their hazard ratios back, and the true ones may be more extreme: "
+            f"{first_few(list(dict.fromkeys(terms)))}."
         )
 
 

@@ -1,11 +1,40 @@
 """What is done to one count, and to a row of neighbouring counts."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from multimorbid.outputs import is_small, rounded
 
-__all__ = ["is_small", "pooled_bands", "rounded"]
+__all__ = ["covered", "hidden_parts", "is_small", "pooled_bands", "rounded"]
+_FEWEST_POSSIBLE_VALUES = 3
+
+
+def covered(counts: np.ndarray, hidden: np.ndarray, sums: Sequence[np.ndarray], largest_hidden: int) -> np.ndarray:
+    """Secondary suppression: a sum with a hidden part loses its smallest other parts too. `sums` lists their places.
+
+    Subtraction then gives only the hidden parts together. Which are lost never depends on a small count's value, since
+    the choice would give that away.
+    """
+    hidden, is_large = hidden.copy(), counts > largest_hidden
+    changed = True
+    while changed:  # A cell hidden for one sum may be all that another sum lacks.
+        changed = False
+        for places in sums:
+            blank, others = places[hidden[places] & (counts[places] > 0)], places[~hidden[places] & is_large[places]]
+            cover = counts[blank[is_large[blank]]].sum()
+            is_exposed = len(blank) == 1 or cover < largest_hidden + _FEWEST_POSSIBLE_VALUES
+            if len(blank) and len(others) and is_exposed:
+                hidden[others[np.argmin(counts[others])]] = changed = True
+    return hidden
+
+
+def hidden_parts(counts: np.ndarray, largest_hidden: int) -> np.ndarray:
+    """For rows that each divide a known total, the parts that are small or must be hidden with those."""
+    small = is_small(counts, largest_hidden)
+    sums = np.arange(counts.size).reshape(counts.shape)[small.any(axis=1)]
+    return covered(counts.ravel(), small.ravel(), list(sums), largest_hidden).reshape(counts.shape)
 
 
 def pooled_bands(counts: ArrayLike, largest_hidden: int) -> np.ndarray:

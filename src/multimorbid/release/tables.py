@@ -6,11 +6,10 @@ import numpy as np
 import pandas as pd
 
 from multimorbid.outputs import Table
-from multimorbid.release.counts import is_small, rounded
+from multimorbid.release.counts import covered, is_small, rounded
 from multimorbid.settings.disclosure import DisclosureSettings
 
 POOLED = "Other"
-_FEWEST_POSSIBLE_VALUES = 3
 
 
 def disclose(table: Table, rule: DisclosureSettings) -> pd.DataFrame:
@@ -69,25 +68,7 @@ def _hidden(table: Table, rows: pd.DataFrame, dropped: np.ndarray, largest: int)
             hidden[name] |= hidden["people"]
         if name in table.sums:
             groups = [group for within in table.sums[name] for group in _groups(rows, within)]
-            hidden[name] = _covered(_numbers(rows, [name])[:, 0], hidden[name].to_numpy() | dropped, groups, largest)
-    return hidden
-
-
-def _covered(counts: np.ndarray, hidden: np.ndarray, sums: list[np.ndarray], largest: int) -> np.ndarray:
-    """Secondary suppression: a sum with a hidden part loses its smallest other parts too.
-
-    Subtraction then gives only the hidden parts together. Which are lost never depends on a small count's value, since
-    the choice would give that away.
-    """
-    hidden, is_large = hidden.copy(), counts > largest
-    changed = True
-    while changed:  # A cell hidden for one sum may be all that another sum lacks.
-        changed = False
-        for places in sums:
-            blank, others = places[hidden[places] & (counts[places] > 0)], places[~hidden[places] & is_large[places]]
-            cover = counts[blank[is_large[blank]]].sum()
-            if len(blank) and len(others) and (len(blank) == 1 or cover < largest + _FEWEST_POSSIBLE_VALUES):
-                hidden[others[np.argmin(counts[others])]] = changed = True
+            hidden[name] = covered(_numbers(rows, [name])[:, 0], hidden[name].to_numpy() | dropped, groups, largest)
     return hidden
 
 

@@ -121,19 +121,23 @@ def _coefficients(results: Results) -> Figure:
     rows = first.merge(results["coefficients"])
     terms = rows["term"].unique()[:_COEFFICIENT_COLUMNS]
     rows = rows[rows["term"].isin(terms)]
-    drawn = rows[["term", "penalised"]].round(3).assign(edge=[arrow(results, edge) for edge in rows.itertuples()])
-    reach = max(0.1, drawn["penalised"].abs().max())
+    # Disclosure control blanks the lasso's coefficients in more rows than the refit's.
+    kind, column = ("Penalised", "penalised") if rows["penalised"].notna().all() else ("Refitted", "estimate")
+    drawn = rows[["term"]].assign(
+        coefficient=rows[column].round(3), edge=[arrow(results, edge) for edge in rows.itertuples()]
+    )
+    reach = max(0.1, drawn["coefficient"].abs().max())
     shades = {"range": DIVERGING, "domain": [-reach, 0, reach], "interpolate": "lab"}
     cells = mark(
         {"type": "rect", "stroke": "white"},
-        drawn,
+        drawn.dropna(),
         x=in_order(
             "term", terms, "Term", axis={"title": None, "orient": "top", "labelAngle": 0 if len(terms) < 6 else -45}
         ),
         y=in_order("edge", drawn["edge"].unique(), "Edge", axis={"title": None, **cut_at(72)}),
-        color=number("penalised", "Coefficient", scale=shades, legend={"orient": "right", "gradientLength": 90}),
+        color=number("coefficient", "Coefficient", scale=shades, legend={"orient": "right", "gradientLength": 90}),
     )
-    caption = "Penalised coefficients of each edge: its main effect (intercept), and how each modifier changes it."
+    caption = f"{kind} coefficients of each edge: its main effect (intercept), and how each modifier changes it."
     if len(first) < len(results["edges"]):
         caption += f" The {len(first)} edges with the strongest evidence are drawn."
     spec = plot(cells, width=min(420, 70 * len(terms)), height={"step": 15})

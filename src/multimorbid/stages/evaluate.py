@@ -4,7 +4,7 @@ from typing import Any
 
 from multimorbid.evaluation import evaluate
 from multimorbid.outputs import Outputs, Table
-from multimorbid.progression import FunctionalCTBN
+from multimorbid.release.progression import ReleasedCTBN
 from multimorbid.settings.evaluation import EvaluationSettings
 from multimorbid.settings.progression import ProgressionSettings
 from multimorbid.stages.progression import nodes_of
@@ -16,7 +16,7 @@ def run(study: StudyFolder, settings: EvaluationSettings) -> Outputs:
         learning = ProgressionSettings.from_preset(None, **study.settings("progression"))
     else:
         learning = ProgressionSettings.from_preset(settings.refit_preset, seed=settings.seed)
-    found = evaluate(nodes_of(study, learning), FunctionalCTBN(**learning.checked()), **settings.checked())
+    found = evaluate(nodes_of(study, learning), ReleasedCTBN(**learning.checked()), **settings.checked())
     people: dict[str, Any] = {"counts": ("cases",), "support": ("controls",)}
     outputs = Outputs(notes=found.notes)
     if learning.nodes == "clusters":

@@ -24,7 +24,7 @@ def write_table(name: str, table: Table, rule: DisclosureSettings, place: Callab
     """Write what may be published to results/ and its exact twin to private/. `place` finds a path in the study."""
     for ending, rows in in_parts(disclose(table, rule), rule).items():
         write_csv(rows, place(f"results/{name.removesuffix('csv')}{ending}"))
-    write_csv(table.rows if table.exact is None else table.exact, place(f"private/unsuppressed/{name}"))
+    write_csv(table.exact_rows, place(f"private/unsuppressed/{name}"))
 
 
 def write_csv(frame: pd.DataFrame, target: str | Path | IO[str]) -> None:

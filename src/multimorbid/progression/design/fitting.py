@@ -22,11 +22,12 @@ _AGE_COLUMNS = 5
 _SPLINE_COLUMNS = 3
 _FOURIER_FEATURES = 128
 _LEAST_OWN_VARIANCE = 1e-3
-_DUMMY_SCALE = 0.5  # Fixed, since a level's own standard deviation would give back its count.
+_DUMMY_SCALE = 0.5  # Fixed, so that a rare level's prior is as wide as a common one's.
 _COMPONENT = Request("component", "")
 
 
-def fit_design(cohort: Cohort, settings: ProgressionSettings, notes: list[str]) -> Design:
+def fit_design(cohort: Cohort, settings: ProgressionSettings, notes: list[str], fewest: int = 1) -> Design:
+    """A level of under `fewest` people gets no term, and no bound or centre is precise enough to tell so few apart."""
     baseline, modifiers = _requested(cohort, settings)
     requests = list(dict.fromkeys(request for term in baseline + modifiers for request in term))
     if not requests:
@@ -34,12 +35,12 @@ def fit_design(cohort: Cohort, settings: ProgressionSettings, notes: list[str]) 
     categories = list(dict.fromkeys(request.variable for request in requests if request.shape == "levels"))
     numeric = [request for request in requests if request.shape != "levels"]
     expressions = list(dict.fromkeys((each.variable, form) for each in numeric for form in ("x", each.expression)))
-    found = survey(cohort, categories, expressions, settings.seed)
+    found = survey(cohort, categories, expressions, settings.seed, fewest)
 
     factors: dict[Request, Any] = {}
     for request in requests:
         fit = _levels if request.shape == "levels" else _number
-        if factor := fit(request, found, cohort.small_count, notes):
+        if factor := fit(request, found, notes):
             factors[request] = factor
         else:
             notes.append(f"The term {request.name} is left out: too few people differ from the rest in it.")
@@ -93,43 +94,43 @@ def _replaced(terms: Terms, changes: dict[Request, Request]) -> Terms:
     return closed([tuple(dict.fromkeys(changes.get(request, request) for request in term)) for term in terms])
 
 
-def _levels(request: Request, found: Survey, small_count: int, notes: list[str]) -> Factor | None:
+def _levels(request: Request, found: Survey, notes: list[str]) -> Factor | None:
     if request.variable in CLOCKS:
         low, high = np.floor(found.sample[request.variable].quantile([0.005, 0.995]))
         bands = Number(name=request.name, variable=request.variable, cuts=tuple(np.arange(low + 1, high + 1).tolist()))
-        return _standardised(bands, found.sample) if bands.cuts else None
+        return _standardised(bands, found) if bands.cuts else None
     counts = found.levels[request.variable]
     limits.refuse_above(limits.COVARIATE_COLUMNS, len(counts), f"levels of {request.name}", "Group them, or drop it.")
-    levels = sorted(level for level, count in counts.items() if level is not None and count > small_count)
-    flags_missing = counts[None] > small_count
+    levels = sorted(level for level, count in counts.items() if level is not None and count >= found.fewest)
+    flags_missing = counts[None] > found.strays
     if len(levels) + flags_missing < 2:
         return None
     if len(levels) < len(counts) - (None in counts):
         notes.append(f"People in rare levels of {request.variable} count as average in it.")
     _note_missing(request, counts[None], flags_missing, notes)
     factor = Levels(name=request.name, variable=request.variable, levels=tuple(levels), flags_missing=flags_missing)
-    return _standardised(factor, found.sample)
+    return _standardised(factor, found)
 
 
-def _number(request: Request, found: Survey, small_count: int, notes: list[str]) -> Factor | None:
+def _number(request: Request, found: Survey, notes: list[str]) -> Factor | None:
     key = request.variable, request.expression
     values = evaluate(request.expression, numbers(found.sample, request.variable))
     if (bounds := found.bounds[key]) is None or np.isnan(values).all():
         return None
     missing = 0 if request.variable in CLOCKS else found.missing[key]
-    _note_missing(request, missing, missing > small_count, notes)
+    _note_missing(request, missing, missing > found.strays, notes)
     factor = Number(
         name=request.name,
         variable=request.variable,
         expression=request.expression,
         bounds=bounds,
-        flags_missing=missing > small_count,
+        flags_missing=missing > found.strays,
     )
     if request.shape == "bands":
         if not request.arguments:
             raise InputError(f"The term {request.name} needs the starts of its bands, as in bands(age, 40, 60).")
         cuts = tuple(cut for cut in sorted(set(request.arguments)) if bounds[0] < cut < bounds[1])
-        return _standardised(replace(factor, cuts=cuts), found.sample) if cuts else None
+        return _standardised(replace(factor, cuts=cuts), found) if cuts else None
     if request.shape != "line":
         usual = _AGE_COLUMNS if request.variable == "age" else _SPLINE_COLUMNS
         columns = request.arguments[0] if request.arguments else usual
@@ -139,7 +140,7 @@ def _number(request: Request, found: Survey, small_count: int, notes: list[str])
             factor = replace(factor, degree=min(int(columns), len(pd.unique(values[~np.isnan(values)])) - 1) or 1)
         else:
             factor = replace(factor, knots=_knots(request, values, found, int(columns), bounds))
-    return _standardised(factor, found.sample)
+    return _standardised(factor, found)
 
 
 def _note_missing(request: Request, missing: int, flagged: bool, notes: list[str]) -> None:
@@ -160,18 +161,21 @@ def _knots(
     return tuple(knots.tolist()) if len(knots) > 2 else ()
 
 
-def _standardised(factor: Number | Levels, sample: pd.DataFrame) -> Factor:
+def _standardised(factor: Number | Levels, found: Survey) -> Factor:
     """Centred and scaled, and for a curve made orthogonal, so that units and origin change nothing."""
-    basis = pd.DataFrame(factor.basis(sample))
+    basis = pd.DataFrame(factor.basis(found.sample))
     centre, rotation = basis.mean().fillna(0.0).to_numpy(), np.eye(basis.shape[1]) / _DUMMY_SCALE
-    exact, centre = centre, centre.round(2)
+    digits = int(np.clip(np.log10(len(basis) / found.fewest), 1, 3))
+    exact, centre = centre, centre.round(min(digits, 2))
     if isinstance(factor, Number) and factor.bounds and not factor.cuts:
         width = basis.shape[1] - factor.flags_missing
         curve = basis.iloc[:, :width].dropna().to_numpy()
         half_range = (factor.bounds[1] - factor.bounds[0]) / 2
-        spread = curve[:, 0].std() if len(np.unique(curve[:, 0])) > 2 else half_range
+        is_binary = len(np.unique(curve[:, 0])) <= 2
+        spread = half_range if is_binary else curve[:, 0].std()
         scale = float(rounded_like(spread, spread))
-        centre[:width] = [rounded_like(exact[0], scale, 3), *(float(f"{mean:.4g}") for mean in exact[1:width])]
+        centre[0] = rounded_like(exact[0], scale, digits if is_binary else 3)
+        centre[1:width] = [float(f"{mean:.4g}") for mean in exact[1:width]]
         if width > 1:
             flat = np.ptp(curve, axis=0) == 0  # In a tiny cohort, nobody may lie beyond a knot.
             sizes = np.where(flat, half_range, curve.std(axis=0))

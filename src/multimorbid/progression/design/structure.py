@@ -114,9 +114,10 @@ class Structure:
         return replace(self, parents=[parents[kept] for parents, kept in zip(self.parents, marks, strict=True)])
 
     def shared_edges(self, other: "Structure") -> tuple[np.ndarray, np.ndarray]:
-        """The indices, here and there, of the edges that both have. Their transitions must be the same."""
-        mine, theirs = (each.edge_owner * 2**16 + each.edge_parent for each in (self, other))
-        return np.intersect1d(mine, theirs, assume_unique=True, return_indices=True)[1:]
+        """The indices, here and there, of the edges that both have."""
+        mine, theirs = (each.edge_transition.astype(np.int64) * 2**16 + each.edge_parent for each in (self, other))
+        _, here, there = np.intersect1d(mine, theirs, assume_unique=True, return_indices=True)
+        return np.sort(here), there[np.argsort(here)]
 
     def indices_in(self, wider: "Structure") -> np.ndarray:
         """Where each coefficient lies in a structure that differs only by having more edges."""

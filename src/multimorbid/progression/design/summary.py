@@ -17,6 +17,8 @@ from multimorbid.network.factors import as_level, numbers
 
 _SAMPLE = 50_000
 _MOST_LEVELS_COUNTED = 1_000
+_PEOPLE_PER_EXTREME = 200
+_MOST_EXTREMES = 10  # Enough to stop a few mistyped values from setting a number's range.
 
 
 @dataclass(frozen=True)
@@ -29,11 +31,17 @@ class Survey:
     """People at each level of a categorical variable. `None` is missing."""
     missing: dict[tuple[str, str], int]
     bounds: dict[tuple[str, str], tuple[float, float] | None]
-    """By variable and expression. More than a small count of people lie at or beyond each, before rounding."""
+    """By variable and expression. Each leaves out the few most extreme people."""
+    fewest: int
+    """The people that a level needs for a term of its own, and that lie at or beyond each bound."""
+    strays: int
+    """A missing value needs more people than this, since its term would cost every edge a coefficient."""
 
 
-def survey(cohort: Cohort, categories: Sequence[str], expressions: Sequence[tuple[str, str]], seed: int) -> Survey:
-    tail = cohort.small_count + 1
+def survey(
+    cohort: Cohort, categories: Sequence[str], expressions: Sequence[tuple[str, str]], seed: int, fewest: int
+) -> Survey:
+    tail = max(fewest, 1 + min(len(cohort) // _PEOPLE_PER_EXTREME, _MOST_EXTREMES))
     levels: dict[str, Counter[str | None]] = {variable: Counter() for variable in categories}
     missing = dict.fromkeys(expressions, 0)
     ends = dict.fromkeys(expressions, (np.empty(0), np.empty(0)))
@@ -43,11 +51,14 @@ def survey(cohort: Cohort, categories: Sequence[str], expressions: Sequence[tupl
         for key, (absent, lowest, highest) in tails.items():
             missing[key] += absent
             ends[key] = _tails(np.append(ends[key][0], lowest), np.append(ends[key][1], highest), tail)
-    bounds = {
-        key: _rounded_outwards(lowest[-1], highest[0], key) if len(lowest) == tail and lowest[-1] < highest[0] else None
-        for key, (lowest, highest) in ends.items()
-    }
-    return Survey(*_sample(cohort, seed), levels, missing, bounds)
+    bounds = {key: _bounds(*ends[key], tail, key) or _bounds(*ends[key], fewest, key) for key in ends}
+    return Survey(*_sample(cohort, seed), levels, missing, bounds, fewest, tail - 1)
+
+
+def _bounds(lowest: np.ndarray, highest: np.ndarray, depth: int, key: tuple[str, str]) -> tuple[float, float] | None:
+    if len(lowest) < depth or lowest[depth - 1] >= highest[-depth]:
+        return None
+    return _rounded_outwards(lowest[depth - 1], highest[-depth], key)
 
 
 def rounded_like(value: float | np.ndarray, scale: float, digits: int = 2) -> np.ndarray:

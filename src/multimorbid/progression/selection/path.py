@@ -117,7 +117,7 @@ class Selection:
         lowest = max(min([chdtri(self._size, cut) / self._size, *asked]), _LEAST_PENALTY)
         gradients = np.concatenate([block.norms(block.lasso.hessian @ block.best) for block in self._blocks])
         highest = 1.01 * (gradients / np.where(self._weights > 0, self._weights, np.inf)).max()
-        grid = np.geomspace(max(highest, lowest), lowest, _PATH_LENGTH)
+        grid = np.geomspace(2 ** np.ceil(np.log2(max(highest, lowest))), lowest, _PATH_LENGTH)
         return np.unique([*(float(f"{penalty:.3g}") for penalty in grid), *asked])[::-1]
 
     def path(self, penalties: np.ndarray) -> Path:

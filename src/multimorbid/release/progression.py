@@ -1,1 +1,0 @@
-"""What may leave of a fitted network."""

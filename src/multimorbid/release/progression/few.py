@@ -1,0 +1,129 @@
+"""Which edges, windows and coefficients rest on few people."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from multimorbid.network import profiles_of
+from multimorbid.progression.design.structure import Structure
+from multimorbid.progression.fit import NetworkFit
+from multimorbid.progression.problem import Problem
+from multimorbid.release.counts import hidden_parts, is_small
+from multimorbid.release.progression.cells import Cells
+from multimorbid.release.progression.support import Support, support_of
+
+
+@dataclass(frozen=True, eq=False)
+class Few:
+    """Its arrays have a row for each candidate edge."""
+
+    candidates: Structure
+    cells: Cells
+    support: Support
+    largest: int
+
+    @classmethod
+    def of(cls, problem: Problem, fit: NetworkFit, largest: int) -> Self:
+        sample = next(shard for part in problem.cohort.shards if len(shard := part.load()))
+        cells, candidates = Cells.of(problem.frame.design, profiles_of(sample)), fit.learnt.full.estimate.structure
+        return cls(candidates, cells, support_of(problem, cells, candidates, fit.predictor.structure), largest)
+
+    def rows_of(self, structure: Structure) -> np.ndarray:
+        return structure.shared_edges(self.candidates)[1]
+
+    @cached_property
+    def _by_stage(self) -> np.ndarray:
+        return self.support.by_parent[self.candidates.edge_transition, self.candidates.edge_parent]
+
+    @cached_property
+    def edges(self) -> np.ndarray:
+        """Those with few events on either side, or with nearly the same events as another edge to their child."""
+        timing, total = self.candidates.timing, self.support.totals[self.candidates.edge_transition]
+        after, tied = self._by_stage[:, timing.in_order], self._by_stage[:, timing.tied]
+        exposed = after.sum(axis=1)
+        sides = exposed, after[:, timing.lagged :].sum(axis=1), total - exposed, total - exposed - tied / 2
+        few = np.any([self._is_small(side) for side in sides], axis=0)
+
+        together = self.support.together.tocoo()
+        one, other = together.coords
+        is_lesser = (exposed[one] < exposed[other]) | ((exposed[one] == exposed[other]) & (one > other))
+        differ_by_few = self._is_small(exposed[one] + exposed[other] - 2 * together.data)
+        few[one[is_lesser & differ_by_few & ~few[other]]] = True
+        return few
+
+    @cached_property
+    def windows(self) -> np.ndarray:
+        """× the stages that follow an onset, in order: those with few events, and those hidden with them."""
+        timing = self.candidates.timing
+        after = self._by_stage[:, timing.in_order]
+        hidden = hidden_parts(after, self.largest)
+        hidden[:, 0] |= self._is_small(after[:, 0] + self._by_stage[:, timing.tied] / 2)
+        return hidden
+
+    @cached_property
+    def paths(self) -> np.ndarray:
+        """Those whose evidence, and so whose path, has a part that is hidden. The windows that stand apart are none."""
+        timing = self.candidates.timing
+        later = self._by_stage[:, timing.in_order[timing.apart :]]
+        modifiers = self.modifiers(self.candidates)
+        return self.edges | self._is_small(later).any(axis=1) | self.windows[:, -1] | modifiers.any(axis=1)
+
+    @cached_property
+    def loadings(self) -> np.ndarray:
+        """The nodes whose loadings on the liabilities rest on few: the onsets before or after which they are seen."""
+        pairs = self.support.by_parent[self.candidates.numbering.onsets].sum(axis=2)
+        return self._is_small(pairs.sum(axis=0) + pairs.sum(axis=1))
+
+    def modifiers(self, structure: Structure) -> np.ndarray:
+        """For the edges of a structure, × modifier columns."""
+        timing, by_stage = structure.timing, self.support.edges[self.rows_of(structure)]
+        after, terms = by_stage[:, timing.in_order], self.cells.design.modifier_terms
+        unexposed = self.support.by_cell[structure.edge_transition] - after.sum(axis=1)
+        sides = after[:, timing.apart :].sum(axis=1), unexposed.round(6)
+        return np.any([self.cells.few(terms, side, self.largest) for side in sides], axis=0)
+
+    def modifiers_apart(self, structure: Structure) -> np.ndarray:
+        """The same within the windows that stand apart, by which the modifiers of two fits differ."""
+        apart = self.support.edges[self.rows_of(structure)][:, structure.timing.in_order[: structure.timing.apart]]
+        return self.cells.few(self.cells.design.modifier_terms, apart.sum(axis=1), self.largest)
+
+    def fixed(self, structure: Structure, window_values: np.ndarray | None = None) -> np.ndarray:
+        """A value for each coefficient that must not be fitted, and NaN for the others.
+
+        The windows are fixed only if `window_values` gives their values, as edges × windows.
+        """
+        values, by_cell = np.full(structure.size, np.nan), self.support.by_cell[structure.transitions]
+        few = self.cells.few(self.cells.design.baseline_terms, by_cell, self.largest)
+        baseline, scores = np.hsplit(structure.free_indices, [structure.baseline])
+        values[baseline[few]] = self.cells.stand_ins(by_cell, self.largest)[few]
+        values[scores[self._scores(structure)]] = 0.0
+        modifiers, windows = np.hsplit(structure.edge_indices, [structure.modifiers])
+        values[modifiers[self.modifiers(structure)]] = 0.0
+        if window_values is not None:
+            few = self.windows[self.rows_of(structure), : structure.timing.windows]
+            values[windows[few]] = window_values[few]
+        return values
+
+    def _scores(self, structure: Structure) -> np.ndarray:
+        """Transitions × scores. A score adds up conditions. Less those that have edges, it may leave few."""
+        if not len(structure.scores):
+            return np.zeros((len(structure.transitions), 0), bool)
+        stages, edges = structure.timing.in_order, (structure.edge_owner, structure.edge_parent)
+        counts, weighted = (
+            self.support.by_parent[structure.transitions][..., stages],
+            structure.scores[..., stages] != 0,
+        )
+        hidden = self.windows[self.rows_of(structure)] | (structure.timing.windows == 0)
+        left = np.zeros((len(counts), len(weighted)))
+        for score, counted in enumerate(weighted):
+            own = counts * counted
+            own[edges] *= hidden & ~counted.all(axis=1)[structure.edge_parent, None]
+            left[:, score] = own.sum(axis=(1, 2))
+        none, _, several = np.moveaxis(self.support.contributors[structure.transitions], 2, 0)
+        is_flag = several <= self.largest
+        return self._is_small(left) | ((left == 0) & self._is_small(several)) | (is_flag & self._is_small(none))
+
+    def _is_small(self, counts: np.ndarray) -> np.ndarray:
+        return is_small(counts.round(5), self.largest)

@@ -1,0 +1,185 @@
+"""Plays the output checker, who tries to work out the counts that `twins.py` hides from what a study exports.
+
+Two checks cover a table. Every number in it must be the same in all the twins, which needs no work from its author. If
+some rightly differ, name those columns in `MAY_DIFFER` with the reason, and add to `ATTACKS` what a checker would try.
+"""
+
+import json
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import multimorbid as mm
+from tests.release.twins import END, PEOPLE, START, twin
+
+HIDDEN = (1, 4, 7, 10)
+YEARS = END - START
+EVERY_COLUMN = object()
+MAY_DIFFER = {
+    # The evidence for whole edges: to one digit, or for those that are selected on no hidden count.
+    "cross_validation.csv": EVERY_COLUMN,
+    "path.csv": EVERY_COLUMN,
+    # In steps of half a standard error, and of a quarter of the interval's width.
+    "edges.csv": ["specific_ratio", "specific_low", "specific_high"],
+}
+
+
+@pytest.fixture(scope="module")
+def exported(tmp_path_factory):
+    @cache
+    def study(hidden, small_count=10):
+        events, people = twin(hidden)
+        settings = {"covariates": "sex + site", "modifiers": "sex", "stability_draws": 0, "conditions": "as-is"}
+        settings |= {"skip": ["describe", "clusters", "evaluate", "report"], "washout": 0, "small_count": small_count}
+        return mm.Study.create(events, tmp_path_factory.mktemp("twin"), people=people, **settings)
+
+    return study
+
+
+def cell(study, table, column, query):
+    """The sum of the cells that are shown, or NaN."""
+    rows = study.table(f"{table}.csv")
+    return np.nan if rows is None else rows.query(query)[column].sum(min_count=1)
+
+
+def share_of(total, odds):
+    return total * odds / (1 + odds)
+
+
+def total(study, condition, column="onsets"):
+    return cell(study, "conditions", column, f"condition == '{condition}'")
+
+
+def men_from_a_coefficient(study):
+    estimate = cell(study, "coefficients", "estimate", "child == 'lupus' and parent == '' and term == 'sex[M]'")
+    return share_of(total(study, "lupus"), np.exp(2 * estimate))
+
+
+def men_from_its_error(study):
+    error = cell(study, "coefficients", "standard_error", "child == 'lupus' and parent == '' and term == 'sex[M]'")
+    return 1 / ((2 * error) ** 2 - 1 / total(study, "lupus"))
+
+
+def men_from_predictions(study):
+    def risk(sex):
+        risks = study.predict(profile=[f"sex={sex}", "site=town"], years=[1], draws=0)
+        return risks.query("condition == 'lupus'")["ever"].item()
+
+    return share_of(total(study, "lupus"), risk("M") / risk("F"))
+
+
+def men_from_the_initial_state(study):
+    network = study.progression.network_
+    columns = network.design.columns(pd.DataFrame({"sex": ["M", "F"], "site": "town"}))[0]
+    chances = network.initial.probability(network.conditions.index("migraine"), columns, np.zeros((2, 99), bool))
+    return share_of(total(study, "migraine", "people"), chances[0] / chances[1])
+
+
+def unexposed_from_an_interval(study):
+    low, high = (cell(study, "edges", end, "parent == 'ulcer' and child == 'bleed'") for end in ("low", "high"))
+    return 1 / ((np.log(high / low) / 3.92) ** 2 - 1 / total(study, "bleed"))
+
+
+def exposed_men_from_a_modifier(study):
+    query = "parent == 'asthma' and child == 'polyp' and value == '{}'"
+    men, women = (cell(study, "edge_modifiers", "hazard_ratio", query.format(sex)) for sex in "MF")
+    return share_of(60, men / women)
+
+
+def window_from_its_ratio(study):
+    query = "parent == 'angina' and child == 'failure' and since == {}"
+    first, second = (cell(study, "edge_timing", "hazard_ratio", query.format(since)) for since in (0, 0.25))
+    return 50 * first / second / 3
+
+
+def window_by_subtraction(study):
+    edge = "parent == 'angina' and child == 'failure'"
+    return cell(study, "edges", "events", edge) - cell(study, "edge_timing", "events", f"{edge} and since > 0")
+
+
+def rare_records_by_subtraction(study):
+    return cell(study, "flow", "events", "step == 'In the cohort'") - cell(
+        study, "conditions", "people", "condition != 'kuru'"
+    )
+
+
+def rare_level_by_subtraction(study):
+    return PEOPLE - cell(study, "characteristics", "people", "level in ('town', 'city')")
+
+
+ATTACKS = [
+    men_from_a_coefficient,
+    men_from_its_error,
+    men_from_predictions,
+    men_from_the_initial_state,
+    unexposed_from_an_interval,
+    exposed_men_from_a_modifier,
+    window_from_its_ratio,
+    window_by_subtraction,
+    rare_records_by_subtraction,
+    rare_level_by_subtraction,
+]
+
+
+@pytest.mark.parametrize("attack", ATTACKS, ids=lambda attack: attack.__name__)
+def test_a_guess_does_not_follow_the_hidden_count(exported, attack):
+    guesses = np.nan_to_num([attack(exported(hidden)) for hidden in HIDDEN], nan=5.5)
+    assert np.ptp(guesses) < 0.5, guesses
+
+
+@pytest.mark.parametrize("attack", ATTACKS, ids=lambda attack: attack.__name__)
+def test_the_same_guess_does_follow_it_without_control(exported, attack):
+    low, high = (attack(exported(hidden, small_count=0)) for hidden in (1, 10))
+    assert low < 5, low
+    assert high - low > 4, (low, high)
+
+
+def numbers_in(content, path=""):
+    if isinstance(content, dict) and "thousandths" in content:  # The root of a covariance.
+        scale = np.array(content["scale"])[np.tril_indices(len(content["scale"]))[0]]
+        return numbers_in(list(scale * content["thousandths"] / 5_000), path)  # Its scales have one digit.
+    if isinstance(content, dict):
+        return {
+            key: value for name, item in content.items() for key, value in numbers_in(item, f"{path}/{name}").items()
+        }
+    if isinstance(content, list):
+        return numbers_in(dict(enumerate(content)), path)
+    return {path: content}
+
+
+def is_near(one, another):
+    return one == another or (isinstance(one, float) and np.isclose(one, another, rtol=0.03, atol=0.03))
+
+
+def test_the_twins_export_the_same(exported):
+    first, *others = (exported(hidden) for hidden in HIDDEN)
+    for other in others:
+        assert [other.notes(stage) for stage in other.records] == [first.notes(stage) for stage in first.records]
+        for name in (listed["file"] for listed in first.listing()):
+            if MAY_DIFFER.get(name) is EVERY_COLUMN:
+                continue
+            if name.endswith(".csv"):
+                one, another = (study.table(name).drop(columns=MAY_DIFFER.get(name, [])) for study in (first, other))
+                pd.testing.assert_frame_equal(one, another, rtol=0.03, atol=0.03, obj=name)
+            else:
+                one, another = (numbers_in(study.saved(name)) for study in (first, other))
+                assert one.keys() == another.keys()
+                assert {key: (one[key], another[key]) for key in one if not is_near(one[key], another[key])} == {}
+
+
+def test_the_path_gives_no_evidence_that_rests_on_a_hidden_count(exported):
+    assert {"ulcer", "asthma", "angina"} <= set(exported(1, small_count=0).table("path.csv")["parent"])
+    for hidden in HIDDEN:
+        path, curve = (exported(hidden).table(name) for name in ("path.csv", "cross_validation.csv"))
+        assert set(path["parent"] + path["child"]) & {"ulcerbleed", "asthmapolyp", "anginafailure"} == {"anginafailure"}
+        assert curve["edges"].isna().all()
+        assert curve["error"].tolist() == [float(f"{error:.1g}") for error in curve["error"]]
+
+
+def test_no_rare_name_is_exported(exported):
+    study = exported(10)
+    files = [study.path / "study.toml", *(study.path / "results").iterdir()]
+    assert not [file.name for file in files for name in ("kuru", "islet") if name in file.read_text("utf-8")]
+    assert "islet" in json.dumps(exported(10, small_count=0).saved("progression.json"))
