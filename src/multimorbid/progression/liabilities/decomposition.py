@@ -1,4 +1,4 @@
-"""Each association net of shared liability, and whether what is left is more than negligible."""
+"""Each association net of shared liability, and whether what is left is more than negligible by a standard error."""
 
 from dataclasses import dataclass
 
@@ -17,6 +17,9 @@ _OUTLYING_ERRORS = 2.5
 # A link takes the most liable out of those still at risk, so its ratio is a little lower among them than for any one
 # person. The share lost is the variance of the child's liability times the link's excess risk, which is about this.
 _EXCESS_RISK = 0.1
+# Of two conditions found at one visit, the child may be dated first, which raises the rate without the parent.
+# That takes about this share off a link where visits are yearly, and nothing where onsets are dated exactly.
+_SCRAMBLED_SHARE = 0.04
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,14 +58,14 @@ def decompose(
     excess, misfit = np.zeros((2, *associations.observed.shape))
     for span in range(spans - 1):
         excess[span], misfit[span] = _early_excess(associations, fit, span)
-    gross = associations.log_ratios - excess
+    gross = associations.log_ratios - excess - _general_dip(associations, fit)
     net = gross - fit.shared
-    depletion = _EXCESS_RISK * (fit.effects**2).sum(axis=1, keepdims=True) * net
-    doubt = fit.shared_variance + misfit + depletion**2
-    error = np.sqrt(associations.errors**2 + doubt)
+    attenuation = (_SCRAMBLED_SHARE + _EXCESS_RISK * (fit.effects**2).sum(axis=1, keepdims=True)) * net
+    doubt = fit.shared_variance + misfit
+    error = np.sqrt(associations.errors**2 + doubt + attenuation**2)
 
     # A ratio nearer 1 than shared liability predicts is no link, however sure the difference.
-    is_large = np.abs(gross) - Z_95 * associations.errors > bound
+    is_large = np.abs(gross) - associations.errors > bound
     stands_out = candidates & is_large & (np.sign(gross) * net - Z_95 * error > bound)
     p_values = np.where(stands_out, spans * _p_values(net, associations, doubt), 1.0).clip(max=1)
     least, tested = p_values.min(axis=0), np.isfinite(associations.expected[-1])
@@ -83,6 +86,14 @@ def _p_values(net: np.ndarray, associations: Associations, doubt: np.ndarray) ->
     net = np.where(np.abs(net) < 1e-3, 1e-3, net)
     poisson = net**2 / (2 * np.maximum(associations.observed, 0.5) * (net + np.expm1(-net)))
     return 2 * ndtr(-np.abs(net) / np.sqrt(poisson + associations.reference_variance + doubt))
+
+
+def _general_dip(associations: Associations, fit: LowRank) -> np.ndarray:
+    """Visits draw diagnoses into the first window, which leaves all onsets a little low. No loading can say so."""
+    pairs = associations.pairs(fit.shared)
+    left = (pairs.log_ratio - fit.shared[pairs.row, pairs.parent])[pairs.row < pairs.shape[1]]
+    dip = min(np.median(left), 0.0) if len(left) >= _FEWEST_FOR_A_TREND else 0.0
+    return dip * (np.arange(pairs.shape[0]) < pairs.shape[1])[:, None]
 
 
 def _early_excess(associations: Associations, fit: LowRank, span: int) -> tuple[np.ndarray, np.ndarray]:
