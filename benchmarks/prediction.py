@@ -1,4 +1,4 @@
-"""The speed of inference: against pyagrum, at the exact limit, by sampling, and for a file of people."""
+"""The speed of inference: against pyagrum, at the exact limit, and by sampling."""
 
 import json
 import logging
@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 import multimorbid as mm
-from benchmarks.harness import DATA, run_apart, show, timed, timed_command
+from benchmarks.harness import DATA, run_apart, show, timed
 from multimorbid.inference import Predictor
 from multimorbid.network import written_network
 from multimorbid.simulation.network import planted_network, simulate_events
@@ -80,7 +80,7 @@ def fitted_small():
 
 
 def sampled_queries():
-    """The model is fitted to every block of the Delphi cohort, whose people at a random age fill the file."""
+    """The model is fitted to every block of the Delphi cohort."""
     with tempfile.TemporaryDirectory() as scratch:
         source, folder = DATA / "delphi_synthetic", Path(scratch)
         settings = {"small_count": 0, "stability_draws": 0, "skip": "clusters,evaluate,report"}
@@ -92,23 +92,6 @@ def sampled_queries():
         show(f"One person's ten-year risks from a {model.network_!r}", rows)
         risks, seconds = warm(partial(Predictor(planted_network(142)).risk, "cond000", PROFILE, 10), 5)
         show("The same from a planted network of 142", [{"seconds": seconds, "largest_error": risks["error"].max()}])
-
-        people, rows = people_at_random_ages(study.cohort.onsets(), 100_000), []
-        people.to_csv(folder / "people.csv", index=False)
-        risks, seconds = timed(partial(model.predict, people, 5))
-        errors = {"mean_error": risks["error"].mean(), "largest_error": risks["error"].max()}
-        rows.append({"call": "Python, no intervals", "seconds": seconds, **errors})
-        seconds, memory = timed_command("predict", study.path, "--people", folder / "people.csv", "--years", 5)
-        rows.append({"call": "command, intervals", "seconds": seconds, "GiB": memory})
-        show("Five-year risks of 100,000 people", [row | {"people_a_second": 1e5 / row["seconds"]} for row in rows])
-
-
-def people_at_random_ages(onsets, count):
-    rng, histories = np.random.default_rng(0), [rows for _, rows in onsets.groupby("person")]
-    histories = [(rows["condition"].to_numpy(str), rows["age"].to_numpy()) for rows in histories]
-    ages, drawn = rng.uniform(40, 70, count), rng.integers(len(histories), size=count)
-    have = [";".join(histories[row][0][histories[row][1] <= age]) for row, age in zip(drawn, ages, strict=True)]
-    return pd.DataFrame({"person": np.arange(count), "age": ages, "have": have})
 
 
 if __name__ == "__main__":

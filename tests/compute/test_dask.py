@@ -59,3 +59,11 @@ def test_a_worker_killed_midway_changes_nothing(client, study, tmp_path, model, 
     client.unregister_worker_plugin("die-once")
     assert (tmp_path / "died").exists()
     pd.testing.assert_frame_equal(getattr(on_workers, result), getattr(on_threads, result), check_exact=True)
+
+
+def test_everyones_risks_are_the_same_on_workers(client, study):
+    model, table = study.progression, pd.DataFrame({"age": [50, 60], "sex": "F", "have": ""})
+    for people in (study.cohort.split(0.1)[1], table):
+        on_threads = model.predict(people, 2, samples=8)
+        with mm.using(scheduler=client):
+            pd.testing.assert_frame_equal(model.predict(people, 2, samples=8), on_threads, check_exact=True)

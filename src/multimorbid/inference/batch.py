@@ -33,7 +33,7 @@ _DRAW_BUDGET, _FEWEST_A_DRAW = 256, 4
 _CHUNK_CELLS = 3_000_000
 _FEWEST_CHUNKS, _SMALLEST_CHUNK = 16, 32
 # Steps cost little among few conditions, where each onset also changes more.
-_YEARS_A_CONDITION, _STEP_YEARS, _FINER = 0.05, (1.0, 5.0), 3
+_YEARS_A_CONDITION, _STEP_YEARS, _FINER = 0.05, (1.0, 5.0), 2
 _ACCURATE_ENOUGH = 0.4
 """Of the tolerance, as a standard error: it is then passed about once in a hundred."""
 
@@ -61,8 +61,8 @@ class Batch:
         self.network, self.years, self.outcomes, self._seed = network, years, np.array(outcomes), seed
         self._method, self._with_intervals = _method_for(network), bool(draws)
         self._samples = samples or (SAMPLES_FOR_A_FEW if self._method == "equations" else SAMPLES_FOR_ALL)
-        self._by_delta = bool(draws and network.uncertainty and self._method == "equations")
-        self._by_delta &= len(network.conditions) > DELTA_METHOD_ABOVE
+        self._is_large = len(network.conditions) > DELTA_METHOD_ABOVE
+        self._by_delta = bool(draws and network.uncertainty and self._method == "equations" and self._is_large)
         self._draws = [] if self._by_delta else coefficient_draws(network, draws, seed)
         self._longest = float(np.clip(len(network.conditions) * _YEARS_A_CONDITION, *_STEP_YEARS))
         if years[-1] > _STEP_YEARS[1]:  # The errors of long steps add up.
@@ -112,7 +112,8 @@ class Batch:
             found, doubt = solve(people, self._longest)
             if len(rows := np.flatnonzero(~(doubt < _ACCURATE_ENOUGH))):
                 found[:, rows], doubt[rows] = solve(people[rows], self._longest / _FINER)
-        limit = _ACCURATE_ENOUGH * max(1, np.sqrt(SAMPLES_FOR_A_FEW / self._samples))
+        # Among many conditions, futures differ so much that the default sample itself errs by twice the threshold.
+        limit = _ACCURATE_ENOUGH * max(1, (1 + self._is_large) * np.sqrt(SAMPLES_FOR_A_FEW / self._samples))
         if len(rows := np.flatnonzero(~(doubt < limit))):
 
             def sampled(some: People) -> Columns:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.special import expit
 
 from multimorbid.confidence import Z_95, t_95
 from multimorbid.network import Network
@@ -35,9 +34,12 @@ def log_odds(chance: np.ndarray, resolution: float = 1e-12) -> np.ndarray:
 
 def share_interval(estimate: np.ndarray, error: np.ndarray, reach: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:
     """For a probability, with `reach` in log odds."""
-    centre, sampling = log_odds(estimate, 0.0), Z_95 * error
-    below, above = estimate - expit(centre - reach), expit(centre + reach) - estimate
-    return np.maximum(estimate - np.hypot(below, sampling), 0), np.minimum(estimate + np.hypot(above, sampling), 1)
+    ratio, rest, sampling = np.exp(np.minimum(reach, 50), dtype=estimate.dtype), 1 - estimate, np.square(Z_95 * error)
+    moved = estimate * rest * (ratio - 1)
+    below, above = (
+        np.sqrt(np.square(moved / odds) + sampling) for odds in (estimate + rest * ratio, rest + estimate * ratio)
+    )
+    return np.maximum(estimate - below, 0), np.minimum(estimate + above, 1)
 
 
 def difference_interval(

@@ -306,14 +306,20 @@ def rates_of(log_rates: np.ndarray, more: np.ndarray, factors: np.ndarray) -> np
 
 @kernel(vectorise=True)
 def incidence(
-    rates: np.ndarray, spared: np.ndarray, free: np.ndarray, alive: np.ndarray, span: np.ndarray
+    rates: np.ndarray, rise: np.ndarray, spared: np.ndarray, free: np.ndarray, alive: np.ndarray, span: np.ndarray
 ) -> np.ndarray:
-    """The cumulative incidence of each condition over `span` years, with death competing, and then that of death."""
+    """The cumulative incidence of each condition over `span` years, with death competing, and then that of death.
+
+    Deaths move the time at risk early, when each log rate is lower by a part of its `rise` over the span.
+    """
     gained, death = np.empty_like(rates), len(free)
+    deaths = rates[death] * span
+    earlier = deaths / np.sqrt(np.float32(144) + np.float32(4) * deaths * deaths)
     for condition in range(death):
         for person in range(len(span)):
             hazard = rates[condition, person] * span[person]
             at_risk = _decay(hazard + spared[condition, person] * rates[death, person] * span[person])[1]
+            at_risk *= exp((rise[death, person] - rise[condition, person]) * earlier[person])
             gained[condition, person] = alive[person] * free[condition, person] * hazard * at_risk
     for person in range(len(span)):
         gained[death, person] = -alive[person] * np.expm1(-rates[death, person] * span[person])
@@ -334,17 +340,17 @@ def add_doubt(
 ) -> None:
     """Add the likely error of the risks `gained` in a step: a part of each correction made, and the terms left out.
 
-    The parts are rounded from a regression of the errors against sampling, in four networks, and are checked on others.
+    The parts were set against sampling in six networks, written and fitted, and the tests check them on others.
     The terms left out are those of the midpoint rule: a log rate's `rise` with age over the step, the `growth` of all
     rates as conditions gather, and the step's hazard of `deaths`, two at a time.
     """
     for outcome in range(len(gained)):
         for person in range(len(deaths)):
-            spread, slope = variance[outcome, person], abs(rise[outcome, person])
+            spread, slope, more = variance[outcome, person], abs(rise[outcome, person]), abs(growth[outcome, person])
             share = np.float32(0.001) + np.float32(0.015) * abs(by_edges[outcome, person])
-            share += spread * (np.float32(0.01) + np.float32(0.1) * spread)
+            share += spread * (np.float32(0.005) + np.float32(0.06) * spread * spread)
             share += _HALF * by_loops[outcome, person] + np.float32(0.2) * abs(correction[outcome, person])
-            share += ((slope + growth[person]) * deaths[person] + slope * growth[person]) * np.float32(1 / 48)
+            share += ((slope + more) * deaths[person] + slope * more) * np.float32(1 / 96)
             doubt[outcome, person] += gained[outcome, person] * (share if share < _ONE else _ONE)
 
 

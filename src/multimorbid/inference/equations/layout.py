@@ -39,7 +39,7 @@ class Layout:
         """Stages × edges: what the lasting ratio is multiplied by."""
         self.opposite, self.triangles = _loops(self.parent, wiring.column.astype(int), self.conditions + 1)
 
-        self.scores = scores = ScoreModel(wiring.score_weights[in_time], wiring.by_score.T)
+        self.scores = scores = ScoreModel(wiring.score_weights[in_time], wiring.by_score.T, self.bounds)
         effects, weights = scores.effects, scores.weights[-1]
         self.variance = scores.on_pairs(effects, effects)
         children = effects[wiring.column]

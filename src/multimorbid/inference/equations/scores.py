@@ -10,6 +10,7 @@ import numpy as np
 
 from multimorbid.inference.wiring import plain
 
+_GENERATIONS = 3
 _LEAST_VARIANCE = 1e-4  # Keeps a slope between two points clear of rounding.
 
 
@@ -29,8 +30,8 @@ class Moments(NamedTuple):
 
 
 class ScoreModel:
-    def __init__(self, weights: np.ndarray, effects: np.ndarray) -> None:
-        """`weights` is stages in order of time × conditions × scores, and `effects` outcomes × scores."""
+    def __init__(self, weights: np.ndarray, effects: np.ndarray, bounds: np.ndarray) -> None:
+        """`weights` is stages × conditions × scores, `effects` outcomes × scores, and `bounds` the stages' years."""
         self.weights, self.effects, self.count = plain(weights), plain(effects), effects.shape[1]
         self.pairs = np.triu_indices(self.count)
         self.counts = _Sum(weights)
@@ -40,8 +41,11 @@ class ScoreModel:
         self._typical_weight = plain(((sizes**3).sum(axis=0) + 1e-9) / ((sizes**2).sum(axis=0) + 1e-9))[:, None]
         lasts = weights[-1].any(axis=0)
         self.lasting = plain(np.outer(lasts, lasts))[..., None]
-        # A count of recent onsets has soon forgotten the onsets by which it led to others.
-        self._remembers = plain(np.where(lasts, 1.0, 0.5 * ~lasts[:, None]))[..., None]
+        self.lasts, self._recent = plain(lasts)[:, None], np.flatnonzero(~lasts & weights.any(axis=(0, 1)))
+        windows = np.abs(weights[..., self._recent]).sum(axis=1).argmax(axis=0)
+        later, self._lags = _lags(bounds[windows], bounds[windows + 1])
+        self._later = plain(np.tile(lasts, (self.count, 1)))[..., None]
+        self._later[np.ix_(self._recent, self._recent)] = later[..., None]
 
     def on_pairs(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         """The rows that give leftᵀ V right, for rows of each, when applied to the `pairs` of a symmetric V."""
@@ -68,14 +72,36 @@ class ScoreModel:
         mean, slope = _two_points(counts, variance, cubes / by_chance * (2 * variance / by_chance - 1))
         feedback = self._responses(newest, {window: stock[:, window] for window in self._responses.windows}) * slope
         covariance = earlier
-        for _ in range(2):
-            clumping = np.einsum("abp,bcp->acp", feedback, covariance) * self._remembers
-            clumping = clumping + clumping.swapaxes(0, 1)
+        for _ in range(_GENERATIONS):
+            clumping = self._clumping(feedback, covariance, chance)
             covariance = earlier + clumping
         covariance = np.log(np.maximum(1 + covariance * slope * slope[:, None], 0.2))
         return Moments(
             counts, np.log(mean) - _diagonal(covariance) / 2, covariance, self.jump(slope), feedback, clumping
         )
+
+    def _clumping(self, feedback: np.ndarray, covariance: np.ndarray, chance: np.ndarray) -> np.ndarray:
+        """The covariance from pairs of onsets, of which the later was made likelier by what went with the earlier."""
+        pairs, recent = np.einsum("abp,bcp->acp", feedback, covariance) * self._later, self._recent
+        if len(recent):
+            among, sizes = np.ix_(recent, recent), _diagonal(chance)[recent] + 1e-9
+            # What the earlier did to the later depends on the window that it was in then, and not on that of now.
+            ordered = pairs[among] + np.einsum("abp,abc->acp", feedback[among], self._lags) * sizes
+            # A recent onset counts in the lasting scores too.
+            pairs[:, recent] = np.einsum("sap,acp->scp", chance[:, recent] / sizes, ordered)
+        return pairs + pairs.swapaxes(0, 1)
+
+
+def _lags(begins: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For an onset in window a and one in c: the chance that the first is the later, and a × b × c, the chance that it
+    came while the second was in b. From that is taken the first chance where b is c, which is counted already.
+    """
+
+    years = np.concatenate([[0], begins, ends])[:, None, None]
+    areas = [np.maximum(c - a[:, None] - years, 0) ** 2 / 2 for c in (ends, begins) for a in (begins, ends)]
+    beyond = (areas[0] - areas[1] - areas[2] + areas[3]) / np.outer(ends - begins, ends - begins)
+    within = (beyond[1 : 1 + len(ends)] - beyond[1 + len(ends) :]).swapaxes(0, 1)
+    return beyond[0], plain(within - beyond[0][:, None] * np.eye(len(ends)))
 
 
 def settled(surprise: np.ndarray, feedback: np.ndarray) -> np.ndarray:

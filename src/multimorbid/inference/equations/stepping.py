@@ -72,7 +72,7 @@ class _Chances:
         self._alive, self._free, self._spared = self._full(1), self._full(1, conditions), self._full(1, conditions)
         self._ever, self._doubt = self._full(0, conditions + 1), self._full(0, conditions + 1)
         self._spread = self._full(0, conditions + 1) if with_reach else None
-        self._through_edges = self._full(0)
+        self._through_edges, self._by_company = self._full(0), self._full(1)
         self._cohorts, self._carried = np.empty((2, conditions, steps, 2, len(self._alive)), np.float32)
         self._stock = np.empty((conditions, len(layout.stages), len(self._alive)), np.float32)
         # What the last step found, from which the next one's rates are guessed.
@@ -93,16 +93,14 @@ class _Chances:
         moments = scores.moments(step.counts, self._stock, free, newest, self._clumped)
         variance, by_loops, by_edges = self._average(step, moments, alone, free)
         excess = _kernels.rates_of(step.log_rates, self._by_scores, self._by_parents)[:-1] / (guess[:-1] + _TINY) - 1
-        correction, growth = self._correct(step, moments, newest, excess, by_edges, free)
+        correction, gathering = self._correct(step, moments, newest, excess, by_edges, free)
         rates = _kernels.rates_of(step.log_rates, self._by_scores, self._by_parents)
 
         gained, deaths = (
-            _kernels.incidence(rates, self._spared, self._free, self._alive, step.span),
+            _kernels.incidence(rates, step.rise + gathering, self._spared, self._free, self._alive, step.span),
             rates[-1] * step.span,
         )
-        _kernels.add_doubt(
-            gained, variance, by_loops, by_edges, correction, step.rise, 2 * np.abs(growth - 1), deaths, self._doubt
-        )
+        _kernels.add_doubt(gained, variance, by_loops, by_edges, correction, step.rise, gathering, deaths, self._doubt)
         if self._spread is not None:
             self._spread += gained * self._standard_errors(step, free)
         self._ever += gained
@@ -157,6 +155,7 @@ class _Chances:
         layout = self._layout
         with_death = np.einsum("abp,b->ap", self._covariance, layout.scores.effects[-1])
         self._fatality = _kernels.exponential(layout.fatality @ np.vstack([step.modifiers, jump, with_death]))
+        self._fatality *= self._by_company
         self._fatal_lifts = np.exp(layout.stage_lift[-1] @ jump)
 
     def _average(self, step: _Step, moments: Moments, alone: np.ndarray, free: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -179,6 +178,12 @@ class _Chances:
         _kernels.multiply_gains(layout.parent, child, layout.opposite, layout.triangles, gains, free, factors, by_loops)
         by_edges, self._by_parents = 1 - 1 / factors, factors * self._block.can_begin
 
+        # Whoever gets one condition has more of the others, and so more of death's parents.
+        new = (moments.counts - step.counts) * layout.scores.lasts
+        together = np.einsum("ap,abp,bp->p", new, self._clumped + moments.clumping, new) / (
+            np.square((new * new).sum(axis=0)) + 1e-9
+        )
+        self._by_company = 1 + np.clip(together, 0, 1) * by_edges[-1].clip(0)
         self._weigh_deaths(step, moments.jump)
         deaths = self._fatality, layout.fatal_early, self._fatal_lifts
         own_lift = layout.own_lift @ moments.jump + variance
@@ -196,7 +201,7 @@ class _Chances:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Allow for the step's own onsets being more than guessed, by `excess`.
 
-        Returns the change in each log rate, and the ratio of all the onsets to their guess.
+        Returns the change in each log rate, and how much each rises over the step as conditions gather.
         """
         scores, onsets = self._layout.scores, newest.sum(axis=0) + _TINY
         growth = 1 + np.einsum("kp,kp->p", newest, excess) / onsets
@@ -211,12 +216,17 @@ class _Chances:
         counts = moments.counts + settled(scores.counts(surprise, by_window), moments.feedback * growth)
         self._new_counts, self._damped = counts - step.counts, damped(counts)
         shift = scores.effects @ (self._damped - damped(moments.counts))
-        self._by_scores += shift
 
         growth *= 1 + np.einsum("kp,kp->p", newest, shift[:-1]) / onsets
         more = np.maximum(by_edges * (own_share * (growth - 1) / (1 - echo)), -0.9)
         self._by_parents *= 1 + more
-        return shift + more, growth
+
+        gained = self._new_counts * scores.lasts / (1 + np.abs(counts))
+        gathering = (scores.effects @ gained + by_edges) * (2 * own_share)
+        # A rate that rises with age faster than most meets more of those conditions.
+        usual_rise = np.einsum("kp,kp->p", newest, step.rise[:-1]) / onsets
+        self._by_scores += shift + (step.rise - usual_rise) * gathering / 12
+        return shift + more, gathering
 
     def _standard_errors(self, step: _Step, free: np.ndarray) -> np.ndarray:
         """Of the log rates, at the middle of the step. What each person started with joins the stock."""
