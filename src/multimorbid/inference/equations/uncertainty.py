@@ -5,46 +5,30 @@ It leaves out what reaches a risk through the rates of other conditions, which i
 
 import numpy as np
 
-from multimorbid.inference.wiring import Wiring, plain
+from multimorbid.compute import kernel
+from multimorbid.inference._elementary import exp
+from multimorbid.inference.wiring import Wiring
 from multimorbid.network import Network
 
 
 class Uncertainty:
     def __init__(self, network: Network, wiring: Wiring, parent: np.ndarray, early: np.ndarray) -> None:
-        self._parent, self._early = parent, early.T[..., None]
         shared = network.baseline.coefficients.shape[1] + network.scores.coefficients.shape[1]
-        self._width = width = network.parents.coefficients.shape[1]
-        self._roots, self._of_fatality = {}, np.zeros((len(network.conditions), 1), np.float32)
-        for outcome, transition in enumerate(wiring.columns):
-            if (root := network.uncertainty.get(transition)) is not None:
-                edges = np.flatnonzero(wiring.column == outcome)
-                edges = edges[np.argsort(wiring.edges[edges])]
-                rows = np.append(np.arange(shared), shared + edges[:, None] * width + np.arange(width))
-                self._roots[outcome] = rows[: len(root)], plain(root.T)
-                if transition == network.numbering.death:
-                    variances = (root[shared::width] ** 2).sum(axis=1)
-                    self._of_fatality[parent[edges[: len(variances)]], 0] = variances
+        width, edges = network.parents.coefficients.shape[1], np.lexsort((wiring.edges, wiring.column))
+        first = np.searchsorted(wiring.column[edges], np.arange(len(wiring.columns) + 1))
+        roots = [np.zeros((size, size), np.float32) for size in shared + width * np.diff(first)]
+        for root, transition in zip(roots, wiring.columns, strict=True):
+            known = network.uncertainty.get(transition, root)
+            root[: len(known), : len(known)] = known.T
+        self._terms = np.concatenate([root.ravel() for root in roots]), first, edges, parent, early, width
+        self._of_fatality = np.zeros((len(network.conditions), 1), np.float32)
+        self._of_fatality[parent[edges[first[-2] :]], 0] = np.square(roots[-1][:, shared::width]).sum(axis=0)
 
     def of_log_rates(
         self, shared: np.ndarray, modifiers: np.ndarray, log_ratios: np.ndarray, stock: np.ndarray, free: np.ndarray
     ) -> np.ndarray:
-        """Outcomes × people. `shared` has the baseline's columns and the scores.
-
-        An edge's coefficients count by the share of its child's rate that comes from those who have its parent.
-        """
-        people, windows = free.shape[1], stock.shape[1] - 1
-        by_stage = stock[self._parent] * self._early
-        total = by_stage.sum(axis=1)
-        scale = 1 / (free[self._parent] * np.exp(-log_ratios) + total + 1e-20)
-        slopes = np.zeros((len(shared) + len(total) * self._width, people), np.float32)
-        slopes[: len(shared)], by_edge = shared, slopes[len(shared) :].reshape(len(total), self._width, people)
-        np.multiply((total * scale)[:, None], modifiers, out=by_edge[:, : len(modifiers)])
-        np.multiply(by_stage[:, :windows], scale[:, None], out=by_edge[:, len(modifiers) : len(modifiers) + windows])
-        variances = np.zeros((len(free) + 1, people), np.float32)
-        for outcome, (rows, root) in self._roots.items():
-            parts = root @ slopes[rows]
-            np.einsum("ip,ip->p", parts, parts, out=variances[outcome])
-        return np.sqrt(variances)
+        """Outcomes × people. `shared` has the baseline's columns and the scores."""
+        return np.sqrt(_variances(*self._terms, shared, modifiers, log_ratios, stock, free))
 
     def of_log_odds(
         self, spread: np.ndarray, ever: np.ndarray, free: np.ndarray, alive: np.ndarray, held: np.ndarray
@@ -62,3 +46,54 @@ class Uncertainty:
         errors[:, -1] = np.sqrt(own[-1]) * hazard / ever[-1]
         np.copyto(errors[0], errors[0, -1].copy(), where=held)
         return errors
+
+
+@kernel(vectorise=True)
+def _variances(
+    roots: np.ndarray,
+    first: np.ndarray,
+    edges: np.ndarray,
+    parent: np.ndarray,
+    early: np.ndarray,
+    width: int,
+    shared: np.ndarray,
+    modifiers: np.ndarray,
+    log_ratios: np.ndarray,
+    stock: np.ndarray,
+    free: np.ndarray,
+) -> np.ndarray:
+    """An edge's coefficients count by the share of its child's rate that comes from those who have its parent."""
+    people, stages, done = free.shape[1], len(early), 0
+    slopes = np.zeros((len(shared) + width * np.max(first[1:] - first[:-1]), people), np.float32)
+    variances = np.zeros((len(first) - 1, people), np.float32)
+    total, scale = np.empty(people, np.float32), np.empty(people, np.float32)
+    for row in range(len(shared)):
+        for person in range(people):
+            slopes[row, person] = shared[row, person]
+    for outcome in range(len(variances)):
+        size = len(shared)
+        for edge in edges[first[outcome] : first[outcome + 1]]:
+            held, without, log_ratio, own = stock[parent[edge]], free[parent[edge]], log_ratios[edge], slopes[size:]
+            total[:] = 0
+            for stage in range(stages):
+                ratio = early[stage, edge]
+                for person in range(people):
+                    total[person] += held[stage, person] * ratio
+            for person in range(people):
+                scale[person] = np.float32(1) / (
+                    without[person] * exp(-log_ratio[person]) + total[person] + np.float32(1e-20)
+                )
+            for column in range(len(modifiers)):
+                for person in range(people):
+                    own[column, person] = total[person] * scale[person] * modifiers[column, person]
+            for window in range(stages - 1):
+                ratio, slope = early[window, edge], own[len(modifiers) + window]
+                for person in range(people):
+                    slope[person] = held[window, person] * ratio * scale[person]
+            size += width
+        parts = np.dot(roots[done : done + size * size].reshape(size, size), slopes[:size])
+        for row in range(size):
+            for person in range(people):
+                variances[outcome, person] += parts[row, person] * parts[row, person]
+        done += size * size
+    return variances
