@@ -57,6 +57,7 @@ class Layout:
         fatal = wiring.column == self.conditions
         direct = np.zeros((self.conditions, wiring.lasting.shape[1]), np.float32)
         direct[self.parent[fatal]] = wiring.lasting[fatal]
+        self.fatal_excess = np.expm1(direct[:, 0])
         self.fatality = np.hstack([direct, weights * effects[-1], effects[:-1]])
         """Each condition's lasting log ratio for death, lift included."""
         self.fatal_early = np.ones((len(in_time), self.conditions), np.float32)

@@ -178,12 +178,13 @@ class _Chances:
         _kernels.multiply_gains(layout.parent, child, layout.opposite, layout.triangles, gains, free, factors, by_loops)
         by_edges, self._by_parents = 1 - 1 / factors, factors * self._block.can_begin
 
-        # Whoever gets one condition has more of the others, and so more of death's parents. Half come later.
+        # Whoever gets one condition has more of the others, and so more of death's lasting parents.
         new = (moments.counts - step.counts) * layout.scores.lasts
         together = np.einsum("ap,abp,bp->p", new, self._clumped + moments.clumping, new) / (
             np.square((new * new).sum(axis=0)) + 1e-9
         )
-        self._by_company = 1 + np.clip(together, 0, 1) * by_edges[-1].clip(0) / 2
+        fatal = np.maximum(layout.fatal_excess @ (1 - free), 0)
+        self._by_company = 1 + np.clip(together, 0, 1) * fatal / factors[-1].clip(1 + fatal)
         self._weigh_deaths(step, moments.jump)
         deaths = self._fatality, layout.fatal_early, self._fatal_lifts
         own_lift = layout.own_lift @ moments.jump + variance
