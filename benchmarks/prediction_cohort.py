@@ -102,9 +102,10 @@ def speed(trees, studies, people, years):
     for name, tree in trees.items():
         seconds = float(python(tree, PREDICT, studies[name], json.dumps(years), *files[name]))
         rows.append({"call": "Python", "version": name, "seconds": seconds})
-        os.environ["PYTHONPATH"] = str(tree / "src")
         options = "--years", ",".join(map(str, years))
-        runs = [timed_command("predict", studies[name], "--people", path, *options) for path in files[name]]
+        runs = [
+            timed_command("predict", studies[name], "--people", path, *options, checkout=tree) for path in files[name]
+        ]
         rows.append(
             {
                 "call": "command",

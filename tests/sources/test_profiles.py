@@ -38,6 +38,11 @@ def test_levels_take_the_models_spelling_and_a_row_of_blanks_is_nobody():
     assert list(people["ward"]) == ["Nord-oést", "other"]
 
 
+def test_a_long_list_of_conditions_is_not_taken_for_the_header(tmp_path):
+    (tmp_path / "people.csv").write_text("person,age,have\n1,50,a\n2,60,a;b;c;d;e;f\n")
+    assert list(pd.concat(read_profiles(tmp_path / "people.csv", VARIABLES, ["have", *"abcdef"]))["age"]) == [50, 60]
+
+
 def test_a_file_of_men_alone_is_read_as_men(tmp_path):
     assert list(profiles(tmp_path, "person,sex,gout\n1,1,0\n2,1,1\n")["sex"]) == ["M", "M"]
 

@@ -32,7 +32,8 @@ def read_profiles(
     variables under the model's names, and every other column as text. A blank, however it is spelt, is null.
     """
     roles = Roles(column)
-    opener = Opener(roles.known | set(map(key, [*variables, *conditions])), encoding)
+    # Conditions' names mark no header: a row's list of them, parted by semicolons, would pass for one.
+    opener = Opener(roles.known | set(map(key, variables)), encoding)
     opener.connection.execute("SET preserve_insertion_order = true")
     table = opener.open(source, "The table of people")
     selected = ", ".join(
