@@ -23,6 +23,16 @@ MAY_DIFFER = {
     "path.csv": EVERY_COLUMN,
     # In steps of half a standard error, and of a quarter of the interval's width.
     "edges.csv": ["specific_ratio", "specific_low", "specific_high"],
+    # They hold the people with both bleeding and an ulcer, who are many and are rounded.
+    "condition_pairs.csv": EVERY_COLUMN,
+    "combinations.csv": EVERY_COLUMN,
+    # They count people with any conditions, of whom the twins' differ by sex and on entry.
+    "baseline.csv": ["people", "share"],
+    "multimorbidity.csv": EVERY_COLUMN,
+    "multimorbidity_gaps.csv": EVERY_COLUMN,
+    # A sex may have no onsets of palsy in one twin, and a few in another. Zero is shown as zero.
+    "incidence.csv": EVERY_COLUMN,
+    "incidence_groups.csv": EVERY_COLUMN,
 }
 
 
@@ -32,7 +42,13 @@ def exported(tmp_path_factory):
     def study(hidden, small_count=10):
         events, people = twin(hidden)
         settings = {"covariates": "sex + site", "modifiers": "sex", "stability_draws": 0, "conditions": "as-is"}
-        settings |= {"skip": ["describe", "clusters", "evaluate", "report"], "washout": 0, "small_count": small_count}
+        settings |= {
+            "skip": "evaluate,report",
+            "rank": 1,
+            "cluster_resamples": 0,
+            "washout": 0,
+            "small_count": small_count,
+        }
         return mm.Study.create(events, tmp_path_factory.mktemp("twin"), people=people, **settings)
 
     return study
@@ -109,6 +125,42 @@ def rare_level_by_subtraction(study):
     return PEOPLE - cell(study, "characteristics", "people", "level in ('town', 'city')")
 
 
+def men_from_a_rate_times_its_years(study):
+    query = "condition == 'lupus' and level == 'M'"
+    return cell(study, "incidence_groups", "rate", query) * YEARS * PEOPLE / 2 / 1_000
+
+
+def men_from_the_total_less_the_women(study):
+    by_age = cell(study, "incidence", "onsets", "condition == 'lupus' and sex == 'F'")
+    in_all = cell(study, "incidence_groups", "onsets", "condition == 'lupus' and level == 'F'")
+    return total(study, "lupus") - np.fmax(by_age, in_all)
+
+
+def men_from_the_rarity_in_women(study):
+    women = study.saved("clusters.json")["strata"][0]
+    return total(study, "lupus") - PEOPLE / 2 / np.exp(women["rarity"][women["conditions"].index("lupus")])
+
+
+def men_from_their_years_at_risk(study):
+    by_age = cell(study, "incidence", "person_years", "condition == 'migraine' and sex == 'M'")
+    in_all = cell(study, "incidence_groups", "person_years", "condition == 'migraine' and level == 'M'")
+    return PEOPLE / 2 - np.fmax(by_age, in_all) / YEARS
+
+
+def men_from_the_years_of_the_women(study):
+    query = "condition == 'migraine' and level == '{}'"
+    everyone, women = (cell(study, "incidence_groups", "person_years", query.format(level)) for level in ("all", "F"))
+    return PEOPLE / 2 - (everyone - women) / YEARS
+
+
+def onsets_from_those_who_start_with_it(study):
+    return total(study, "palsy", "people") - cell(study, "baseline", "people", "group == 'all' and level == 'palsy'")
+
+
+def rare_level_from_two_tables(study):
+    return PEOPLE - cell(study, "baseline", "people", "group == 'all' and level in ('town', 'city')")
+
+
 ATTACKS = [
     men_from_a_coefficient,
     men_from_its_error,
@@ -120,6 +172,13 @@ ATTACKS = [
     window_by_subtraction,
     rare_records_by_subtraction,
     rare_level_by_subtraction,
+    men_from_a_rate_times_its_years,
+    men_from_the_total_less_the_women,
+    men_from_the_rarity_in_women,
+    men_from_their_years_at_risk,
+    men_from_the_years_of_the_women,
+    onsets_from_those_who_start_with_it,
+    rare_level_from_two_tables,
 ]
 
 
@@ -176,6 +235,19 @@ def test_the_path_gives_no_evidence_that_rests_on_a_hidden_count(exported):
         assert set(path["parent"] + path["child"]) & {"ulcerbleed", "asthmapolyp", "anginafailure"} == {"anginafailure"}
         assert curve["edges"].isna().all()
         assert curve["error"].tolist() == [float(f"{error:.1g}") for error in curve["error"]]
+
+
+def test_no_table_has_an_exact_count_or_a_rate_that_multiplies_back_to_one(exported):
+    study = exported(7)
+    for listed in study.listing():
+        table = study.table(listed["file"]) if listed["counts"] else pd.DataFrame()
+        counts = table.filter(listed["counts"]).astype(float)
+        assert ((counts % 5 == 0) & ~counts.isin([5, 10]) | counts.isna()).all(axis=None), listed["file"]
+        for rate, per in {"rate": 1_000, "prevalence": 1}.items():
+            if rate in table:
+                events = (table[rate] * table["person_years"] / per).dropna()
+                assert len(events)
+                np.testing.assert_allclose(events, (events / 5).round() * 5, atol=1e-6, err_msg=listed["file"])
 
 
 def test_no_rare_name_is_exported(exported):

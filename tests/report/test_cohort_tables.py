@@ -3,8 +3,9 @@ import pandas as pd
 import pytest
 
 import multimorbid as mm
+from multimorbid.release.counts import rounded
 from multimorbid.settings.disclosure import DisclosureSettings
-from multimorbid.stages.cohort_tables import cohort_tables
+from multimorbid.stages.cohort_tables import _leaving_room, cohort_tables
 from multimorbid.study.disclosure import disclose
 
 SIZE = 400
@@ -65,3 +66,10 @@ def test_no_total_holds_the_few_records_of_a_rare_condition(people):
     assert pd.isna(flow["Condition too rare to name"])
     counted = tables["characteristics.csv"].set_index(["characteristic", "level"])["people"]
     assert counted["Conditions per person"].to_dict() == {"0": 200, "1": 200}
+
+
+def test_people_less_onsets_never_leaves_just_one_or_two_values():
+    onsets, prevalent = (each.ravel() for each in np.meshgrid(np.arange(8, 40), np.arange(1, 8)))
+    shown = rounded(_leaving_room(onsets + prevalent, onsets, 7), 7), rounded(onsets, 7)
+    assert pd.Series(prevalent).groupby(list(shown)).nunique().min() >= 3
+    assert (shown[0] >= shown[1]).all()

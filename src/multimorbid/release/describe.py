@@ -7,6 +7,7 @@ import pandas as pd
 
 from multimorbid.cohort import Cohort
 from multimorbid.description import Description
+from multimorbid.description.baseline import CONDITION, MEAN, PEOPLE
 from multimorbid.description.combinations import RATIO
 from multimorbid.description.groups import EVERYONE, Grouping, groupings_of, people_at_risk
 from multimorbid.description.incidence import RATE, STANDARDISED
@@ -15,7 +16,7 @@ from multimorbid.description.mortality import MORTALITY
 from multimorbid.description.prevalence import PREVALENCE
 from multimorbid.description.sequences import IN_ORDER
 from multimorbid.outputs import SavedModel, Table
-from multimorbid.release.counts import pooled_bands
+from multimorbid.release.counts import covered, is_small, pooled_bands
 from multimorbid.release.precision import Precision
 from multimorbid.release.tables import POOLED
 
@@ -56,26 +57,30 @@ def unnamed_conditions(cohort: Cohort, largest_hidden: int) -> list[str]:
 def released(exact: Description, rare: Collection[str], largest_hidden: int) -> dict[str, Table | SavedModel]:
     precision = Precision(largest_hidden)
     incidence, by_group = (rows[~rows["condition"].isin(rare)] for rows in (exact.incidence, exact.incidence_groups))
+    telling = _with_telling_years(exact, largest_hidden)
+    by_sex = telling[telling["by"] == "sex"].rename(columns={"level": "sex"})[["condition", "sex"]]
     tables: dict[str, Table | SavedModel] = {
-        "baseline.csv": _baseline(exact.baseline, precision),
+        "baseline.csv": _baseline(exact, precision, largest_hidden),
         "multimorbidity.csv": _prevalence(exact.multimorbidity, precision),
         "multimorbidity_gaps.csv": _gaps(exact.multimorbidity_gaps, precision),
         "incidence.csv": Table(
-            _in_wider_bands(incidence, largest_hidden),
+            _without_years(_in_wider_bands(incidence, largest_hidden), by_sex),
             "First onsets and person-years by sex and age. Bands with few are joined to their neighbours.",
             counts=("onsets",),
             amounts=("person_years",),
             derived=RATE,
             sums={"onsets": [("condition",), ("condition", "sex")]},
+            exact=exact.incidence,
         ),
         "incidence_groups.csv": Table(
-            by_group,
+            _without_years(by_group, telling),
             "First onsets and person-years in each group and year, with rates that are standardised by age.",
             counts=("onsets",),
             amounts=("person_years",),
             derived=precision.suited_to("onsets", "age_factor") | precision.digits(2, "design_effect") | STANDARDISED,
             rests_on={("age_factor", "design_effect"): ("onsets",)},
             sums={"onsets": [("condition", "by")]},
+            exact=exact.incidence_groups,
         ),
         "life_years.csv": _life_years(exact.life_years, precision),
         "combinations.csv": Table(
@@ -105,7 +110,46 @@ def released(exact: Description, rare: Collection[str], largest_hidden: int) -> 
     return tables
 
 
-def _baseline(rows: pd.DataFrame, precision: Precision) -> Table:
+def _with_telling_years(exact: Description, largest_hidden: int) -> pd.DataFrame:
+    """condition, by and level of the groups whose time at risk would give the few who have a condition on entry.
+
+    With no onsets, it falls short of the group's whole time by just those people's. Another group is hidden with it.
+    """
+    keys, held = ["condition", "by", "level"], exact.baseline[exact.baseline["characteristic"] == CONDITION]
+    rows = held.rename(columns={"level": "condition", "group": "level"}).merge(exact.incidence_groups, on=keys)
+    people = rows["people"].to_numpy(float)
+    is_telling = is_small(people, largest_hidden) & (rows["onsets"] == 0).to_numpy()
+    sums = [np.asarray(places) for places in rows.groupby(["condition", "by"]).indices.values()]
+    return rows.loc[covered(people, is_telling, sums, largest_hidden), keys]
+
+
+def _without_years(rows: pd.DataFrame, groups: pd.DataFrame) -> pd.DataFrame:
+    is_among = pd.MultiIndex.from_frame(rows[list(groups)]).isin(pd.MultiIndex.from_frame(groups))
+    return rows.assign(person_years=rows["person_years"].mask(is_among))
+
+
+def _with_rare_levels_pooled(rows: pd.DataFrame, largest_hidden: int) -> pd.DataFrame:
+    """As in characteristics.csv, or the two tables would differ by the people of a rare level."""
+    keys = ["by", "group", "characteristic", "level"]
+    is_level = ~rows["characteristic"].isin([PEOPLE, CONDITION]) & (rows["level"] != MEAN)
+    rows = rows.copy()
+    for name, levels in rows[is_level & (rows["by"] == EVERYONE)].groupby("characteristic"):
+        sizes = levels.groupby("level")["people"].sum()
+        rare = sizes[is_small(sizes, largest_hidden) | (sizes.index == POOLED)]
+        common = sizes.drop(rare.index)
+        into = common.idxmax() if len(common) > 1 and rare.sum() <= largest_hidden else POOLED
+        rows.loc[is_level & (rows["characteristic"] == name) & rows["level"].isin(rare.index), "level"] = into
+    rows["people"] = rows.groupby(keys)["people"].transform("sum").where(rows["people"].notna())
+    return rows.drop_duplicates(keys)
+
+
+def _baseline(exact: Description, precision: Precision, largest_hidden: int) -> Table:
+    rows, onsets = exact.baseline, exact.incidence_groups[exact.incidence_groups["by"] == EVERYONE]
+    if largest_hidden:
+        # Those who ever have a condition, less those who have it on entry, are its onsets.
+        few_onsets = onsets["condition"][is_small(onsets["onsets"], largest_hidden)]
+        rows = rows[~((rows["characteristic"] == CONDITION) & rows["level"].isin(few_onsets))]
+        rows = _with_rare_levels_pooled(rows, largest_hidden)
     overall = rows[rows["by"] == EVERYONE][["characteristic", "level", "people"]].rename(columns={"people": "holders"})
     across_groups = ("by", "characteristic", "level")
     return Table(
@@ -117,6 +161,7 @@ def _baseline(rows: pd.DataFrame, precision: Precision) -> Table:
         derived=precision.digits(3, "mean", "sd"),
         rests_on={("mean", "sd"): ("varied",)},
         sums={"people": [across_groups, ("by", "group", "characteristic")], "everyone": [across_groups]},
+        exact=exact.baseline,
     )
 
 

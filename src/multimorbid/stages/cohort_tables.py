@@ -9,7 +9,8 @@ from multimorbid.cohort import Cohort, Shard, owners
 from multimorbid.cohort.scales import NUMBER_OF_CONDITIONS, Scale, scale_of
 from multimorbid.compute import sum_over_shards
 from multimorbid.outputs import Table
-from multimorbid.release.counts import is_small
+from multimorbid.release.counts import is_small, rounded
+from multimorbid.settings.disclosure import ROUND_TO
 
 _AGE = "Age when first at risk"
 _YEARS = "Years at risk"
@@ -49,7 +50,10 @@ def _flow(flow: pd.DataFrame, set_aside: int) -> pd.DataFrame:
 def _conditions(cohort: Cohort) -> Table:
     people = cohort.people_with
     rows = cohort.conditions[["condition", "label", "kind"]].assign(
-        people=people, onsets=cohort.onsets_of, holders=people, everyone=len(cohort)
+        people=_leaving_room(people, cohort.onsets_of, cohort.small_count),
+        onsets=cohort.onsets_of,
+        holders=people,
+        everyone=len(cohort),
     )
     return Table(
         # A code that nobody kept has may be the rare code of somebody who was left out.
@@ -58,7 +62,17 @@ def _conditions(cohort: Cohort) -> Table:
         counts=("people", "onsets"),
         support=("holders",),
         shares={"share": ("people", "everyone")},
+        exact=rows.assign(people=people),
     )
+
+
+def _leaving_room(people: np.ndarray, onsets: np.ndarray, largest_hidden: int) -> np.ndarray:
+    """People less onsets are those who have a condition on entry.
+
+    Where they are few, and rounding would leave only one or two values for them, the people are rounded the other way.
+    """
+    least = rounded(people, largest_hidden) - rounded(onsets, largest_hidden) - (ROUND_TO - 1)
+    return people - ROUND_TO * (is_small(people - onsets, largest_hidden) & (least > largest_hidden - 2))
 
 
 def _characteristics(cohort: Cohort, included: np.ndarray) -> Table:
