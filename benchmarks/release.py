@@ -1,12 +1,11 @@
-"""What disclosure control costs: the AUC of the exact and the released model on the same held-out people, and time."""
+"""What disclosure control costs: the AUC of the exact and the released model on the same held-out people."""
 
-import time
+import pandas as pd
 
 import multimorbid as mm
 from benchmarks.harness import show
 from benchmarks.prediction_accuracy import delphi, nafld
-from multimorbid.release.progression import ReleasedCTBN, released
-from multimorbid.settings.progression import ProgressionSettings
+from multimorbid.release.progression import ReleasedCTBN
 
 SPLITS = 3
 
@@ -16,22 +15,16 @@ def mean_aucs(cohort, model, seed):
     return summary.query("scope == 'new'").set_index("years")["auc"]
 
 
-def costs(name, cohort):
+def costs(cohort):
     for seed in range(SPLITS):
         exact, safe = (mean_aucs(cohort, model, seed) for model in (mm.FunctionalCTBN(), ReleasedCTBN()))
         for years in exact.index:
             aucs = {"exact": exact[years], "released": safe[years], "cost": exact[years] - safe[years]}
-            yield {"cohort": name, "years": years, "split": seed, **aucs}
-
-
-def losses(name, cohort, largest_hidden):
-    began = time.process_time()
-    tables = released(cohort, ProgressionSettings(), largest_hidden).tables
-    rows = {table: len(tables[f"{table}.csv"].rows.query("events > 0")) for table in ("edges", "edge_timing")}
-    return {"cohort": name, "small count": largest_hidden, **rows, "CPU seconds": time.process_time() - began}
+            yield {"years": years, "split": seed, **aucs}
 
 
 if __name__ == "__main__":
-    cohorts = {load.__name__: load()[0] for load in (nafld, delphi)}
-    show("Mean AUC for new cases", [row for name, cohort in cohorts.items() for row in costs(name, cohort)])
-    show("Rows shown", [losses(name, cohort, largest) for name, cohort in cohorts.items() for largest in (0, 10)])
+    for load in (nafld, delphi):
+        found = pd.DataFrame(costs(load()[0]))
+        show(f"{load.__name__}: mean AUC for new cases", found)
+        show("Over the splits", found.drop(columns="split").groupby("years", as_index=False).mean())
