@@ -45,9 +45,12 @@ def test_the_counts_are_those_of_a_join():
         own = pairs[(pairs["condition_parent"] == names[parent]) & (pairs["condition"] == names[child])]
         expected = [[((own["window"] == window) & (own["sex"] == sex)).sum() for sex in "FM"] for window in range(4)]
         assert few.support.edges[edge][structure.timing.in_order, 1:].tolist() == expected
+    earlier = pairs.query("condition == 'bb'").groupby("person").size()
+    assert few.support.totals[names.index("bb")] == len(onsets.query("condition == 'bb' and not prevalent"))
+    assert few.support.by_parent[names.index("bb"), :, :-1].sum() == earlier.sum()
     both = pairs.query("condition == 'bb'")["person"].duplicated().sum()
     to_bb = np.flatnonzero(structure.edge_transition == names.index("bb"))
-    assert few.support.together[to_bb[0], to_bb[1]] == both > 0
+    assert few.support.together[to_bb[0], 1] == few.support.together[to_bb[1], 0] == both > 0
 
 
 @pytest.fixture(scope="module")
@@ -133,6 +136,17 @@ def test_python_returns_the_exact_fit_whatever_the_rule():
     assert "site[islet]" in fits[1].coefficients_["term"].tolist()
     lupus = fits[1].coefficients_.query("child == 'lupus' and parent == '' and term == 'sex[M]'")
     assert np.exp(2 * lupus["estimate"].item()) == pytest.approx(3 / 67, rel=0.5)
+
+
+def test_a_loading_rests_on_the_onsets_that_its_condition_shares_with_others():
+    people = pd.DataFrame({"person": range(600), "start_age": START, "end_age": END})
+    groups = {"first": range(100), "second": range(60, 160), "apart": range(157, 260)}
+    events = pd.concat(
+        pd.DataFrame({"person": who, "code": code, "age": START + 1 + later})
+        for later, (code, who) in enumerate(groups.items())
+    )
+    problem = problem_of(cohort_of(events, people), stability_draws=0)
+    assert problem.nodes["condition"][Few.of(problem, fit_rates(problem), 10).loadings].tolist() == ["apart"]
 
 
 def test_of_two_parents_that_differ_by_a_few_events_one_is_left_out():

@@ -76,7 +76,10 @@ def _life_years(name: str, rows: pd.DataFrame) -> Figure:
     parts = parts.assign(end=parts.groupby("group")["years"].cumsum(), kind=parts["kind"].map(_KINDS))
     parts = parts.assign(
         start=parts["end"] - parts["years"],
-        detail=parts["group"] + ", " + parts["kind"].str.lower() + parts["years"].map(": {:.1f} years".format).astype("str"),
+        detail=parts["group"]
+        + ", "
+        + parts["kind"].str.lower()
+        + parts["years"].map(": {:.1f} years".format).astype("str"),
     )
     first, until = rows["age_from"].iloc[0], rows["age_to"].iloc[0]
     span = f"from age {first:g}" + ("" if pd.isna(until) else f" to {until:g}")

@@ -20,6 +20,7 @@ class Few:
     """Its arrays have a row for each candidate edge."""
 
     candidates: Structure
+    predictor: Structure
     cells: Cells
     support: Support
     largest: int
@@ -28,7 +29,8 @@ class Few:
     def of(cls, problem: Problem, fit: NetworkFit, largest: int) -> Self:
         sample = next(shard for part in problem.cohort.shards if len(shard := part.load()))
         cells, candidates = Cells.of(problem.frame.design, profiles_of(sample)), fit.learnt.full.estimate.structure
-        return cls(candidates, cells, support_of(problem, cells, candidates, fit.predictor.structure), largest)
+        predictor = fit.predictor.structure
+        return cls(candidates, predictor, cells, support_of(problem, cells, candidates, predictor), largest)
 
     def rows_of(self, structure: Structure) -> np.ndarray:
         return structure.shared_edges(self.candidates)[1]
@@ -46,10 +48,11 @@ class Few:
         sides = exposed, after[:, timing.lagged :].sum(axis=1), total - exposed, total - exposed - tied / 2
         few = np.any([self._is_small(side) for side in sides], axis=0)
 
-        together = self.support.together.tocoo()
-        one, other = together.coords
+        predicting = self.rows_of(self.predictor)
+        edge, rank = np.nonzero(self.support.together[predicting])
+        one, other = predicting[edge], predicting[self.predictor.edge_starts[self.predictor.edge_owner[edge]] + rank]
         is_lesser = (exposed[one] < exposed[other]) | ((exposed[one] == exposed[other]) & (one > other))
-        differ_by_few = self._is_small(exposed[one] + exposed[other] - 2 * together.data)
+        differ_by_few = self._is_small(exposed[one] + exposed[other] - 2 * self.support.together[one, rank])
         few[one[is_lesser & differ_by_few & ~few[other]]] = True
         return few
 
@@ -74,6 +77,7 @@ class Few:
     def loadings(self) -> np.ndarray:
         """The nodes whose loadings on the liabilities rest on few: the onsets before or after which they are seen."""
         pairs = self.support.by_parent[self.candidates.numbering.onsets].sum(axis=2)
+        np.fill_diagonal(pairs, 0)  # Each onset is tied with itself.
         return self._is_small(pairs.sum(axis=0) + pairs.sum(axis=1))
 
     def modifiers(self, structure: Structure) -> np.ndarray:

@@ -8,16 +8,15 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from multimorbid.cohort import Shard
-from multimorbid.compute import Part, sum_over_shards
+from multimorbid.compute import Part, kernel, sum_over_shards
 from multimorbid.network import profiles_of
 from multimorbid.progression.design.frame import Frame
 from multimorbid.progression.design.structure import Structure
 from multimorbid.progression.likelihood.exact.histories import Histories
 from multimorbid.progression.likelihood.exact.poisson import parts_of
-from multimorbid.progression.likelihood.exact.situations import events_of, situations_at
+from multimorbid.progression.likelihood.exact.situations import Points, Situations, events_of, situations_at
 from multimorbid.progression.problem import Problem
 from multimorbid.release.progression.cells import Cells
 
@@ -31,8 +30,8 @@ class Support(NamedTuple):
     """Transitions × nodes × stages."""
     edges: np.ndarray
     """Edges × stages × cells."""
-    together: sparse.csr_array
-    """Edges × edges, among those that predict: events at which both parents are present."""
+    together: np.ndarray
+    """Edges × `rank` of another edge to the same child, among those that predict: events with both parents."""
     contributors: np.ndarray
     """Transitions × scores × events to whose score none, one or several conditions contribute."""
 
@@ -45,64 +44,83 @@ class _Both(NamedTuple):
         return self.shard.load(), self.histories.load()
 
 
+class _Layout(NamedTuple):
+    edge_of: np.ndarray
+    """Transitions × nodes: the candidate edge, or -1."""
+    rank: np.ndarray
+    """Of each candidate among its child's edges that predict, or -1."""
+    counted: np.ndarray
+    """Nodes × stages × scores: whether each contributes."""
+
+
 def support_of(problem: Problem, cells: Cells, candidates: Structure, predictor: Structure) -> Support:
     parts = [_Both(*pair) for pair in zip(parts_of(problem.cohort), problem.exact.parts, strict=True)]
-    edge_of = np.full((len(problem.frame.transitions), problem.frame.nodes), -1, np.int32)
+    frame, stages, scores = problem.frame, candidates.timing.stages + 1, predictor.scores
+    edge_of, rank = np.full((len(frame.transitions), frame.nodes), -1), np.full(candidates.edges, -1)
     edge_of[candidates.edge_transition, candidates.edge_parent] = np.arange(candidates.edges)
-    predicts = np.isin(np.arange(candidates.edges), predictor.shared_edges(candidates)[1])
-    arguments = problem.frame, cells, replace(problem.edgeless, modifiers=0), predictor.scores, edge_of, predicts
+    rank[predictor.shared_edges(candidates)[1]] = predictor.ranks(predictor.edge_parent)
+    counted = np.zeros((frame.nodes, stages, len(scores)), bool)
+    if len(scores):
+        counted[:, : scores.shape[2]] = np.moveaxis(scores != 0, 0, 2)
+    arguments = frame, cells, replace(problem.edgeless, modifiers=0), _Layout(edge_of, rank, counted)
     found = sum_over_shards(_support, parts, *arguments, label="Counting for disclosure control")
-    return found._replace(**{name: getattr(found, name).round(6) for name in found._fields if name != "together"})
+    return Support(*(counts.round(6) for counts in found))
 
 
 def _support(
-    part: tuple[Shard, Histories],
-    frame: Frame,
-    cells: Cells,
-    edgeless: Structure,
-    scores: np.ndarray,
-    edge_of: np.ndarray,
-    predicts: np.ndarray,
+    part: tuple[Shard, Histories], frame: Frame, cells: Cells, edgeless: Structure, layout: _Layout
 ) -> Support:
-    (shard, histories), timing, (transitions, nodes) = part, edgeless.timing, edge_of.shape
-    events, stages = events_of(histories, nodes), timing.stages + 1
-    transition = events.transition.astype(np.int64)
-    _, repeat, repeats = np.unique(transition * len(shard) + events.person, return_inverse=True, return_counts=True)
-    share = 1 / repeats[repeat]
+    (shard, histories), transitions, edges = part, len(layout.edge_of), len(layout.rank)
+    events, (nodes, stages, scores) = events_of(histories, frame.nodes), layout.counted.shape
     cell = cells.numbers(profiles_of(shard), events.person, frame.grid.middles(), histories.steps.cell[events.step])
-
-    situations = situations_at(events, histories, frame, edgeless, timing.ties)
-    first, present = situations.offsets[situations.of_point], np.diff(situations.offsets)[situations.of_point]
-    event = np.repeat(np.arange(len(share)), present)
-    entry = np.arange(len(event)) + np.repeat(first - np.cumsum(present) + present, present)
-    node, stage = situations.node[entry].astype(np.int64), situations.stage[entry].astype(np.int64)
-    by_parent = _added((transitions, nodes, stages), share[event], transition[event], node, stage)
-
-    contributors = np.zeros((transitions, len(scores), 3))
-    for score, weights in enumerate(scores):
-        counted = np.pad(weights != 0, [(0, 0), (0, stages - weights.shape[1])])[node, stage]
-        contributors[:, score] = _added(
-            (transitions, 3), share, transition, np.bincount(event[counted], minlength=len(share)).clip(0, 2)
-        )
-
-    edge = edge_of[transition[event], node]
-    event, stage, edge = (values[edge >= 0] for values in (event, stage, edge))
-    joined = predicts[edge] & (stage != timing.tied)
-    shape = len(share), len(predicts)
-    parents = sparse.csr_array((np.sqrt(share[event[joined]]), (event[joined], edge[joined])), shape=shape)
-    return Support(
-        np.bincount(transition, share, transitions),
-        _added((transitions, cells.size), share[:, None], transition[:, None], cell),
-        by_parent,
-        _added((len(predicts), stages, cells.size), share[event, None], edge[:, None], stage[:, None], cell[event]),
-        sparse.csr_array(parents.T @ parents),
-        contributors,
+    found = Support(
+        totals=np.zeros(transitions),
+        by_cell=np.zeros((transitions, cells.size)),
+        by_parent=np.zeros((transitions, nodes, stages)),
+        edges=np.zeros((edges, stages, cells.size)),
+        together=np.zeros((edges, layout.rank.max(initial=-1) + 1)),
+        contributors=np.zeros((transitions, scores, 3)),
     )
+    own = events.person.astype(np.int64) * transitions + events.transition
+    _, repeat, repeats = np.unique(own, return_inverse=True, return_counts=True)
+    situations = situations_at(events, histories, frame, edgeless, edgeless.timing.ties)
+    _count(events, 1 / repeats[repeat], cell, situations, layout, np.zeros(2 * nodes, np.int64), found)
+    return found
 
 
-def _added(shape: tuple[int, ...], weights: np.ndarray, *indices: np.ndarray) -> np.ndarray:
-    place = indices[0].astype(np.int64)
-    for index, size in zip(indices[1:], shape[1:], strict=True):
-        place = place * size + index
-    totals = np.bincount(place.ravel(), np.broadcast_to(weights, place.shape).ravel(), np.prod(shape))
-    return totals.reshape(shape).astype(float)
+@kernel()
+def _count(
+    events: Points,
+    shares: np.ndarray,
+    cells: np.ndarray,
+    situations: Situations,
+    layout: _Layout,
+    parents: np.ndarray,
+    found: Support,
+) -> None:
+    totals, by_cell, by_parent, edges, together, contributors = found
+    edge_of, rank, counted = layout
+    nodes, stages, tied = situations.node, situations.stage, counted.shape[1] - 1
+    for event, situation in enumerate(situations.of_point):
+        transition, share, present = events.transition[event], shares[event], 0
+        first, last = situations.offsets[situation], situations.offsets[situation + 1]
+        totals[transition] += share
+        for crossing in range(cells.shape[1]):
+            by_cell[transition, cells[event, crossing]] += share
+        for entry in range(first, last):
+            by_parent[transition, nodes[entry], stages[entry]] += share
+            edge = edge_of[transition, nodes[entry]]
+            if edge >= 0:
+                for crossing in range(cells.shape[1]):
+                    edges[edge, stages[entry], cells[event, crossing]] += share
+                if rank[edge] >= 0 and stages[entry] != tied:
+                    parents[present] = edge
+                    present += 1
+        for one in range(present):
+            for other in range(present):
+                together[parents[one], rank[parents[other]]] += share
+        for score in range(counted.shape[2]):
+            count = 0
+            for entry in range(first, last):
+                count += count < 2 and counted[nodes[entry], stages[entry], score]
+            contributors[transition, score, count] += share
