@@ -9,6 +9,8 @@ _HOMES = {
     "Records": "records",
     "Cohort": "cohort",
     "describe": "description",
+    "follow": "prognosis",
+    "project": "projection",
     "TemporalNMF": "clusters",
     "FunctionalCTBN": "progression",
     "ClassicCTBN": "progression",

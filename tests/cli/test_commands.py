@@ -114,6 +114,7 @@ def test_help_loads_no_numerical_library():
     assert not {"numpy", "pandas", "duckdb", "numba", "pyarrow"} & set(loaded)
 
 
-def test_no_two_settings_share_a_name():
+def test_two_settings_share_a_name_only_where_one_value_suits_both():
     distinct = {field for group in (*STAGES.values(), ComputeSettings) for field in fields(group)}
-    assert max(Counter(field.name for field in distinct).values()) == 1
+    shared = {name for name, count in Counter(field.name for field in distinct).items() if count > 1}
+    assert shared == {"by", "years", "windows"}

@@ -33,6 +33,13 @@ MAY_DIFFER = {
     # A sex may have no onsets of palsy in one twin, and a few in another. Zero is shown as zero.
     "incidence.csv": EVERY_COLUMN,
     "incidence_groups.csv": EVERY_COLUMN,
+    # Their own counts, of the first year and of the years after it, are not hidden.
+    "follow.csv": ["risk", "low", "high", "events", "at_risk", "comparison_risk"],
+    "follow_curves.csv": EVERY_COLUMN,
+    "follow_ratios.csv": EVERY_COLUMN,
+    # Simulated.
+    "projection.csv": ["people", "low", "high"],
+    "projection_groups.csv": EVERY_COLUMN,
 }
 
 
@@ -49,6 +56,8 @@ def exported(tmp_path_factory):
             "washout": 0,
             "small_count": small_count,
         }
+        settings["follow"] = {"after": "angina", "years": (0.25, 1, 5)}
+        settings["project"] = {"years": (0.01, 5), "draws": 0, "trajectories": 2 * PEOPLE}
         return mm.Study.create(events, tmp_path_factory.mktemp("twin"), people=people, **settings)
 
     return study
@@ -161,7 +170,34 @@ def rare_level_from_two_tables(study):
     return PEOPLE - cell(study, "baseline", "people", "group == 'all' and level in ('town', 'city')")
 
 
+def window_from_a_risk(study):
+    query = "outcome == 'failure' and years == 0.25"
+    return 400 * np.fmax(*(cell(study, table, "risk", query) for table in ("follow", "follow_curves")))
+
+
+def window_from_the_others_after_a_diagnosis(study):
+    rows = "outcome == 'failure' and adjustment == 'age and sex'"
+    whole = cell(study, "follow_ratios", "events", f"{rows} and since != since")
+    return whole - cell(study, "follow_ratios", "events", f"{rows} and since >= 0 and until != 0.25")
+
+
+def men_from_a_projection(study):
+    """Those expected in five years, less the onsets that the model gives."""
+    risks = study.predict(profile=["sex=M", "site=town"], years=[5], draws=0).query("condition == 'lupus'")
+    people = cell(study, "projection_groups", "people", "measure == 'lupus' and level == 'M' and years == 5")
+    return people - risks["ever"].item() * PEOPLE / 2
+
+
+def men_from_the_women_projected(study):
+    women = cell(study, "projection_groups", "people", "measure == 'lupus' and level == 'F' and years == 0.01")
+    return total(study, "lupus") - women
+
+
 ATTACKS = [
+    window_from_a_risk,
+    window_from_the_others_after_a_diagnosis,
+    men_from_a_projection,
+    men_from_the_women_projected,
     men_from_a_coefficient,
     men_from_its_error,
     men_from_predictions,

@@ -15,7 +15,7 @@ from multimorbid.settings.prediction import PredictionSettings
 from multimorbid.settings.progression import ProgressionSettings
 from multimorbid.settings.simulation import SimulationSettings
 from multimorbid.settings.source import SourceSettings
-from multimorbid.settings.study import STAGES, own, read_settings_file
+from multimorbid.settings.study import ON_REQUEST, STAGES, own, read_settings_file
 
 app = App(
     name="multimorbid",
@@ -33,7 +33,8 @@ PresetOption = Annotated[Preset | None, Parameter(help="Start from a paper's own
 Skip = Annotated[list[str] | None, Parameter(help="Stages to leave out, such as progression,evaluate.")]
 # Every stage takes --seed, so that one set of shared options suits them all.
 UnusedSeed = Annotated[int | None, Parameter(show=False)]
-_AFTER_COHORT = {stage: settings for stage, settings in STAGES.items() if stage != "cohort"}
+_RUN = {stage: settings for stage, settings in STAGES.items() if stage not in ON_REQUEST}
+_AFTER_COHORT = {stage: settings for stage, settings in _RUN.items() if stage != "cohort"}
 
 
 @app.command(sort_key=0)
@@ -47,7 +48,7 @@ def demo(*, out: StudyPath = Path("demo"), preset: PresetOption = None, skip: Sk
 
 
 @app.command(sort_key=1)
-@with_options(**STAGES, compute=ComputeSettings)
+@with_options(**_RUN, compute=ComputeSettings)
 def run(
     *source: Source,
     out: Annotated[Path | None, Parameter(help="The study folder.")] = None,
@@ -116,7 +117,11 @@ _add_stage(
 )
 _add_stage("describe", "Give Table 1, prevalence, incidence, life expectancy, combinations and sequences.", 4)
 _add_stage("progression", "Learn how each condition changes the rates of the others.", 5)
+_add_stage("follow", "Give the risk of every outcome after a diagnosis, and its hazard ratios.", 5, prints="follow.csv")
 _add_stage("evaluate", "Judge predictions on held-out people.", 7, prints="evaluation_summary.csv")
+_add_stage(
+    "project", "Say how many will be alive, and have each condition, in years to come.", 7, prints="projection.csv"
+)
 _add_stage("report", "Write report.html from the results.", 8)
 
 

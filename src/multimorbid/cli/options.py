@@ -65,7 +65,13 @@ def shown(value: Any) -> str:
 def _parameter(field: Field[Any], group: Group) -> inspect.Parameter:
     # Values stay text here, so that they are checked in one place for the CLI, the TOML file and Python.
     kind = bool if field.type is bool else list[str] if is_several(field) else str
-    details = Parameter(help=describe(field), group=group, metavar=_placeholder(field), json_list=False)
+    details = Parameter(
+        help=describe(field),
+        group=group,
+        metavar=_placeholder(field),
+        json_list=False,
+        consume_multiple=field.metadata["spaced"] or None,
+    )
     annotation = Annotated[kind | None, details]  # type: ignore[valid-type]
     return inspect.Parameter(field.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 

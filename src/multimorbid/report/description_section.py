@@ -37,7 +37,7 @@ _MOST_ROWS = 12
 _MOST_CONDITIONS = 5
 
 
-def description_section(results: Results) -> Section:
+def section(results: Results) -> Section:
     lead = "Prevalence is the share of observed time that people lived with the conditions. Bands are 95% intervals."
     if "by" not in results["multimorbidity"]:
         finding = "Nothing says how long people were observed."

@@ -62,6 +62,18 @@ def cut_at(letters: int) -> Spec:
     return {"labelExpr": f"{is_long_pair} ? {first} + ' → ' + {second} : truncate(datum.label, {letters})"}
 
 
+def ratio_axis(ends: pd.DataFrame, title: str = "Hazard ratio (95% CI)") -> Spec:
+    """A logarithmic axis that holds these ratios and 1."""
+    low, high = min(ends.min(axis=None), 1) / 1.1, max(ends.max(axis=None), 1) * 1.1
+    steps = (1, 2, 5) if high / low < 500 else (1,)
+    ticks = [step * 10.0**power for power in range(-6, 7) for step in steps]
+    return {
+        "title": title,
+        "scale": {"type": "log", "domain": [float(low), float(high)], "nice": False},
+        "axis": {"values": [tick for tick in ticks if low <= tick <= high], "format": "~g", "grid": False},
+    }
+
+
 def raw(field: str, kind: str = "quantitative") -> Spec:
     """A column that already holds pixels, sizes or shapes."""
     return {"field": field, "type": kind, "scale": None}

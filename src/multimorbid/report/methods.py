@@ -8,6 +8,8 @@ from typing import Any
 from multimorbid.report import words
 from multimorbid.report.description_section import description_methods
 from multimorbid.report.evaluation_figures import model_name
+from multimorbid.report.prognosis_section import prognosis_methods
+from multimorbid.report.projection_section import projection_methods
 from multimorbid.report.results import Results
 from multimorbid.report.strata import strata
 
@@ -66,7 +68,9 @@ def methods(results: Results) -> Methods:
         "describe": description_methods,
         "clusters": _clusters,
         "progression": _progression,
+        "follow": prognosis_methods,
         "evaluate": _evaluation,
+        "project": projection_methods,
     }
     for stage, write in writers.items():
         if results.study.has(stage):

@@ -8,7 +8,7 @@ import pandas as pd
 from multimorbid.report import words
 from multimorbid.report.edges import KINDS, SHARED, condition_network, first_conditions, ranked_edges
 from multimorbid.report.figure import Figure
-from multimorbid.report.marks import GREY, Spec, cut_at, guide, in_order, mark, number, plot
+from multimorbid.report.marks import GREY, cut_at, guide, in_order, mark, number, plot, ratio_axis
 from multimorbid.report.network import CLEAR_EDGES, Ring, label_layer, ring_layers
 from multimorbid.report.results import Results
 
@@ -55,14 +55,7 @@ def _forest(edges: pd.DataFrame) -> Figure:
     )
     y = in_order("name", rows["name"], axis={**cut_at(72), "labelFontSize": 12, "grid": True})
     ends = rows[["low", "high", "hazard_ratio", "specific_ratio"]].astype(float)
-    low, high = min(ends.min(axis=None), 1) / 1.1, max(ends.max(axis=None), 1) * 1.1
-    steps = (1, 2, 5) if high / low < 500 else (1,)
-    ticks = [step * 10.0**power for power in range(-6, 7) for step in steps]
-    x: Spec = {
-        "title": "Hazard ratio (95% CI)",
-        "scale": {"type": "log", "domain": [low, high], "nice": False},
-        "axis": {"values": [tick for tick in ticks if low <= tick <= high], "format": "~g", "grid": False},
-    }
+    x = ratio_axis(ends)
     width = 360
     hollow = {
         "type": "point",

@@ -1,8 +1,10 @@
 """What the report holds, section by section."""
 
+from types import ModuleType
+
 import pandas as pd
 
-from multimorbid.report import description_section, findings, words
+from multimorbid.report import description_section, findings, prognosis_section, projection_section, words
 from multimorbid.report.cluster_checks import cluster_checks
 from multimorbid.report.cluster_figures import cluster_figures
 from multimorbid.report.cohort_figures import cohort_figures
@@ -25,8 +27,10 @@ def sections(results: Results, seed: int) -> list[Section]:
         _description(results),
         _clusters(results),
         _progression(results),
+        _on_request(results, "follow", prognosis_section),
         _risks(results, seed),
         _evaluation(results),
+        _on_request(results, "project", projection_section),
     ]
     return [section for section in made if section]
 
@@ -42,6 +46,13 @@ def _not_run(results: Results, stage: str, anchor: str, title: str) -> Section:
     return Section(anchor, title, "Not part of this report.", lead)
 
 
+def _on_request(results: Results, stage: str, writer: ModuleType) -> Section | None:
+    """A stage that nobody asked for is not missed."""
+    if results.study.has(stage):
+        return writer.section(results)
+    return _not_run(results, stage, writer.ANCHOR, writer.TITLE) if stage in results.study.records else None
+
+
 def _cohort(results: Results) -> Section:
     notes = [note for note in results.study.notes("cohort") if not note.startswith(SIMULATED)]
     for what, count, advice in results["warnings"].fillna({"advice": ""}).itertuples(index=False):
@@ -54,7 +65,7 @@ def _cohort(results: Results) -> Section:
 def _description(results: Results) -> Section:
     if not results.study.has("describe"):
         return _not_run(results, "describe", description_section.ANCHOR, description_section.TITLE)
-    return description_section.description_section(results)
+    return description_section.section(results)
 
 
 def _clusters(results: Results) -> Section:

@@ -23,15 +23,25 @@ def setting(
     low: float | None = None,
     high: float | None = None,
     path: bool = False,
+    spaced: bool = False,
     check: Callable[[Any], object] | None = None,
     **presets: Any,
 ) -> Any:
     """Declare a setting: its default, help, bounds, whether it may name files, and its value under each preset.
 
     A tuple may be given as one item or, unless it holds paths, as text with commas. `check` raises
-    `ValueError`, with advice, for a value or item that its type lets through.
+    `ValueError`, with advice, for a value or item that its type lets through. The items of a `spaced` one may also
+    follow its option as separate words.
     """
-    declared = {"help": help, "low": low, "high": high, "path": path, "check": check, "presets": presets}
+    declared = {
+        "help": help,
+        "low": low,
+        "high": high,
+        "path": path,
+        "spaced": spaced,
+        "check": check,
+        "presets": presets,
+    }
     return field(default=default, metadata=declared)
 
 
@@ -100,6 +110,15 @@ def refuse_unknown(given: Mapping[str, Any], known: list[str]) -> None:
         if name not in known:
             close = get_close_matches(name, known, n=1)
             raise InputError(f"There is no setting {name!r} here." + (f" Did you mean {close[0]!r}?" if close else ""))
+
+
+def condition_named(typed: str, known: Mapping[str, str], name: str) -> str:
+    """The condition that the setting `name` means, where `known` has each by its name and label. Case is free."""
+    folded = {spelling.casefold(): each for spelling, each in known.items()}
+    if found := known.get(typed) or folded.get(typed.casefold()):
+        return found
+    nearest = "; ".join(get_close_matches(typed, known, cutoff=0))
+    raise InputError(f"{option(name)} names {typed!r}, which is no condition. The nearest: {nearest}.")
 
 
 def split_names(typed: str | Iterable[str], known: Iterable[str]) -> list[str]:

@@ -2,12 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from difflib import get_close_matches
 from typing import TYPE_CHECKING, Any, Literal
 
 from multimorbid import limits
 from multimorbid.errors import InputError
-from multimorbid.settings.base import Seeded, option, setting, split_names
+from multimorbid.settings.base import Seeded, condition_named, option, setting, split_names
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -110,18 +109,10 @@ class ProgressionSettings(Seeded):
         """The parent and child of each edge in `require` or `forbid`: a condition's name, "death" or "*"."""
         names = [*conditions["condition"], "death", "*"]
         known = dict(zip(conditions["label"], conditions["condition"], strict=True)) | {each: each for each in names}
-        folded = {spelling.casefold(): each for spelling, each in known.items()}
-
-        def condition(end: str) -> str:
-            if found := known.get(end) or folded.get(end.casefold()):
-                return found
-            nearest = "; ".join(get_close_matches(end, known, cutoff=0))
-            raise InputError(f"{option(name)} names {end!r}, which is no condition. The nearest: {nearest}.")
-
         edges = []
         for edge in split_names(getattr(self, name), known):
             ends = [end.strip() for end in edge.replace("→", "->").split("->")]
             if len(ends) != 2:
                 raise InputError(f"{option(name)} takes edges such as 'E10-E14->I20-I25', not {edge!r}.")
-            edges.append((condition(ends[0]), condition(ends[1])))
+            edges.append((condition_named(ends[0], known, name), condition_named(ends[1], known, name)))
         return edges

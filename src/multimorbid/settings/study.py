@@ -17,7 +17,9 @@ from multimorbid.settings.cohort import CohortSettings
 from multimorbid.settings.compute import ComputeSettings
 from multimorbid.settings.description import DescriptionSettings
 from multimorbid.settings.evaluation import EvaluationSettings
+from multimorbid.settings.prognosis import PrognosisSettings
 from multimorbid.settings.progression import ProgressionSettings
+from multimorbid.settings.projection import ProjectionSettings
 from multimorbid.settings.report import ReportSettings
 from multimorbid.settings.source import SourceSettings
 
@@ -32,9 +34,13 @@ STAGES: dict[str, type[Settings]] = {
     "clusters": ClusterSettings,
     "describe": DescriptionSettings,
     "progression": ProgressionSettings,
+    "follow": PrognosisSettings,
     "evaluate": EvaluationSettings,
+    "project": ProjectionSettings,
     "report": ReportSettings,
 }
+ON_REQUEST = ("follow", "project")
+"""Stages that a whole run includes only if it is given a table of their settings."""
 _RUN_KEYS: dict[str, Any] = {"source": str | list[str], "out": str, "preset": str | None, "skip": str | list[str]}
 
 
@@ -76,7 +82,8 @@ def read_settings_file(path: Path) -> dict[str, Any]:
         return os.path.normpath(path.parent / name) if is_there else name
 
     # A stage's own value outranks the file's value for all. Only an option on the command line outranks that.
-    tables = {stage: own(group, document) | document.pop(stage, {}) for stage, group in STAGES.items()}
+    wanted = [stage for stage in STAGES if stage in document or stage not in ON_REQUEST]
+    tables = {stage: own(STAGES[stage], document) | document.pop(stage, {}) for stage in wanted}
     document = {name: value for name, value in document.items() if name not in declared(*STAGES.values())}
     if "out" in document:
         document["out"] = os.path.normpath(path.parent / document["out"])

@@ -13,7 +13,7 @@ from multimorbid.outputs import Outputs
 from multimorbid.progress import log
 from multimorbid.settings.base import option, refuse_unknown
 from multimorbid.settings.prediction import PredictionSettings
-from multimorbid.settings.study import STAGES, declared, shared_out
+from multimorbid.settings.study import ON_REQUEST, STAGES, declared, shared_out
 from multimorbid.stages.preflight import refuse_misfits, refuse_missing_files
 from multimorbid.stages.provenance import new_record
 from multimorbid.study import StudyFolder
@@ -42,11 +42,13 @@ class Study(StudyFolder):
     ) -> Self:
         """Run every stage not in `skip`, passing over those whose inputs and settings are unchanged.
 
-        `notes` are sentences about the data, for the report.
+        `notes` are sentences about the data, for the report. `follow` and `project` run only if they are given
+        settings, as in `follow={"after": "stroke"}`.
         """
         skip = [name for item in ([skip] if isinstance(skip, str) else skip) for name in item.split(",")]
         if unknown := set(skip) - set(OPTIONAL_STAGES):
             raise InputError(f"--skip cannot be {min(unknown)!r}. Choose from: {', '.join(OPTIONAL_STAGES)}.")
+        skip += [stage for stage in ON_REQUEST if stage not in settings]
         given = shared_out([stage for stage in STAGES if stage not in skip], settings)
         if unused := set(settings) - set(declared(*map(STAGES.__getitem__, given))) - {"seed", *STAGES}:
             log.warning("Not used, since their stages are skipped: %s.", ", ".join(map(option, sorted(unused))))

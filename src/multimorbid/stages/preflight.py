@@ -9,6 +9,7 @@ from multimorbid.errors import InputError
 from multimorbid.outputs import read_model
 from multimorbid.settings.base import option
 from multimorbid.settings.evaluation import EvaluationSettings
+from multimorbid.settings.prognosis import PrognosisSettings
 from multimorbid.settings.progression import ProgressionSettings
 from multimorbid.settings.study import STAGES, declared
 
@@ -41,6 +42,10 @@ def refuse_misfits(cohort: Cohort, chosen: Chosen) -> None:
         from multimorbid.description.groups import groupings_of
 
         groupings_of(cohort, chosen["describe"]["by"], chosen["describe"]["reference"])
+    if "follow" in chosen:
+        from multimorbid.prognosis.following import names_in
+
+        names_in(cohort, PrognosisSettings(**chosen["follow"]))
     if chosen.keys() & {"progression", "evaluate"}:
         cohort.require_follow_up()
     learning = ProgressionSettings(**chosen.get("progression", {}))

@@ -72,8 +72,10 @@ def _earlier_stages(study: StudyFolder, stage: str, settings: dict[str, Any]) ->
         "clusters": ["cohort"],
         "describe": ["cohort", "clusters"] if study.has("clusters") else ["cohort"],
         "progression": ["cohort", "clusters"] if settings.get("nodes") == "clusters" else ["cohort"],
+        "follow": ["cohort"],
+        "project": ["cohort", "progression"],
         "evaluate": ["cohort", "progression"],
-        "report": ["cohort", "clusters", "describe", "progression", "evaluate"],
+        "report": ["cohort", "clusters", "describe", "progression", "follow", "evaluate", "project"],
     }[stage]
 
 
