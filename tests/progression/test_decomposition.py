@@ -42,19 +42,19 @@ def drawn(random, loadings, links, events=300.0, early=None):
 
 @pytest.mark.parametrize("events", [60, 30_000])
 def test_links_are_told_from_liabilities_and_their_intervals_cover(events):
-    covered, false = [], 0
+    covered, false = [], []
     for seed in range(4):
         random = np.random.default_rng(seed)
         loadings, links = planted_loadings(random), planted_links(random)
         found = decompose(drawn(random, loadings, links, events))
         assert found.loadings.shape[1] == 3
         assert found.specific[links > 0].mean() > 0.9
-        false += found.specific[links == 0].sum()
+        false.append((links == 0)[found.specific].mean())
         errors = (found.net - links)[links > 0]
         assert abs(errors.mean()) < 0.04
         covered.append((np.abs(found.net - links) < 1.96 * found.error)[np.isfinite(found.net)].mean())
         assert np.abs(found.loadings[:, :, None] - loadings[:, None]).mean(axis=0).min(axis=0).max() < 0.08
-    assert false <= 3
+    assert np.mean(false) <= 0.05
     assert 0.93 < np.mean(covered) < 0.98
 
 

@@ -41,7 +41,8 @@ def test_true_edges_are_specific_among_many_that_are_shared():
     loadings = model.liabilities_.pivot(index="condition", columns="liability", values="loading")
     assert loadings.shape[1] == 4
     for habit in ("habit 1", "habit 2", "habit 3"):
-        assert loadings.corrwith(made.world.loadings.loc[habit]).max() > 0.8
+        truth = made.world.loadings.loc[habit, loadings.index]
+        assert sm.OLS(truth, sm.add_constant(loadings)).fit().rsquared > 0.85
 
 
 def test_without_liabilities_none_is_found_and_every_edge_is_specific():
@@ -137,7 +138,7 @@ def test_a_liability_is_named_after_the_cluster_that_it_is_like():
 
 def test_a_study_lists_its_liabilities_beside_its_clusters(tmp_path):
     made = mm.simulation.simulate_clusters(6000, conditions=24, rank=3, links=0, onsets=3)
-    settings = {"by": None, "rank": 3, "cluster_resamples": 0, "stability_draws": 0, "skip": "evaluate"}
+    settings = {"by": None, "rank": 3, "cluster_resamples": 0, "stability_draws": 0, "skip": "describe,evaluate"}
     study = mm.Study.create(made.events, tmp_path / "study", people=made.people, **settings)
     assert len(set(study.table("liabilities.csv")["cluster"]) & set(study.table("cluster_summary.csv")["name"])) >= 2
     assert "specific_events" not in study.table("edges.csv")

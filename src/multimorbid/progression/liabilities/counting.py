@@ -81,7 +81,8 @@ def _calibrated(
     A sample's error lies mostly in how much of each parent's time it holds, which is the same for every child.
     """
     totals = np.full((2, parents.max() + 1, rough.shape[1]), _CALIBRATING_EVENTS)
-    np.add.at(totals, (slice(None), parents[fitted]), np.array([exact, rough[fitted]]))
+    np.add.at(totals[0], parents[fitted], exact)
+    np.add.at(totals[1], parents[fitted], rough[fitted])
     mended = rough * (totals[0] / totals[1])[parents]
     variance = np.mean(np.log((exact.sum(axis=1) + 1) / (mended[fitted].sum(axis=1) + 1)) ** 2) if len(exact) else 0.0
     mended[fitted] = exact

@@ -46,8 +46,8 @@ class Liabilities:
 def find_liabilities(problem: Problem, full: FullFit) -> Liabilities:
     settings, structure, nodes = problem.settings, full.estimate.structure, problem.frame.nodes
     if not settings.liabilities and settings.negligible == 1:
-        every, unknown = np.ones(structure.edges, bool), np.full((4, structure.edges), np.nan)
-        return Liabilities(False, np.zeros((nodes, 0)), np.zeros(0), np.zeros(0), Verdicts(every, every, *unknown))
+        every, blank = np.ones(structure.edges, bool), np.full((4, structure.edges), np.nan)
+        return Liabilities(False, np.zeros((nodes, 0)), np.zeros(0), np.zeros(0), Verdicts(every, every, *blank))
     rows = np.union1d(np.arange(nodes), structure.transitions)
     associations = associations_of(problem, full).of(rows)
     cells = np.searchsorted(rows, structure.edge_transition), structure.edge_parent
