@@ -85,6 +85,10 @@ class Records:
     notices: list[Notice] = field(default_factory=list)
     censor_day: float | None = None
     """The user's word on when the records stop. No period runs past it."""
+    measurements: DuckDBPyRelation | None = None
+    """`person`, `time`, `name`, `unit`, and the value as a `number` or else as `text`. Any may be NULL."""
+    changing: list[str] = field(default_factory=list)
+    """The covariates whose later values are among the `measurements`."""
 
     @property
     def is_panel(self) -> bool:

@@ -10,6 +10,12 @@ from multimorbid.network import profiles_of
 LONG_STANDING = -1
 
 
+def readings_of(readings, person):
+    """A person's ages and values of one measurement, in order."""
+    own = slice(*readings.offsets[person : person + 2])
+    return list(zip(readings.age[own], readings.typed(readings.value[own]), strict=True))
+
+
 def intervals_of(problem):
     """The time at risk, cut wherever anything changes: a row for each interval.
 
@@ -32,6 +38,8 @@ def intervals_of(problem):
                 if frame.node_of[episodes.condition[at]] >= 0
             ]
             moments = {time for _, onset, end, _ in spells for time in (onset, end, *np.add(onset, cuts))}
+            readings = {name: readings_of(shard.readings[name], person) for name in frame.design.changing}
+            moments |= {age for series in readings.values() for age, _ in series}
             moments |= set(np.arange(0, 131, grid.age_step))
             moments |= set(np.arange(1990, 2030) - births[person]) if grid.years > 1 else set()
             allowed = np.array([sex in ("", profile.get("sex")) for sex in problem.nodes["sex"]])
@@ -52,6 +60,8 @@ def intervals_of(problem):
                     middle = (start + end) / 2
                     age = (middle // grid.age_step + 0.5) * grid.age_step
                     held = {"age": age, "year": np.floor(births[person] + middle) + 0.5, "years": end - start}
+                    for name, series in readings.items():
+                        held[name] = [np.nan, *(value for taken, value in series if taken <= start)][-1]
                     state = {"at_risk": np.r_[~has & allowed, has, True], "has": has, "window": window}
                     rows.append(profile | held | state | {"changes": changes, "person": persons[person], "end": end})
     rows = pd.DataFrame(rows)

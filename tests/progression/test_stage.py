@@ -9,6 +9,7 @@ from tests.progression.cohorts import KEYS, small_tables
 
 LATER = ["clusters", "evaluate", "report"]
 FILES = ["edges", "edge_timing", "liabilities", "edge_modifiers", "coefficients", "path", "cross_validation", "mixture"]
+FILES += ["covariate_effects"]
 
 
 def test_the_command_writes_its_results(tmp_path):

@@ -1,6 +1,7 @@
 """Build a cohort from records, and account for every person and row."""
 
 import tempfile
+from collections import Counter
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -17,6 +18,9 @@ from multimorbid.cohort import account
 from multimorbid.cohort.clock import DAY
 from multimorbid.cohort.episodes import Rows, Rules
 from multimorbid.cohort.keys import keys_of
+from multimorbid.cohort.measurements import account as measured
+from multimorbid.cohort.measurements.plan import Measure, plan_of
+from multimorbid.cohort.measurements.series import Counts, with_readings
 from multimorbid.cohort.observation import Spans
 from multimorbid.cohort.reasons import Reason, Remark
 from multimorbid.cohort.rules import Plan, Tally, apply_rules
@@ -28,6 +32,7 @@ from multimorbid.compute import Part, current, map_tasks
 from multimorbid.errors import InputError
 from multimorbid.records import Records, loosely
 from multimorbid.settings.cohort import CohortSettings
+from multimorbid.settings.measurements import MeasurementSettings
 from multimorbid.tables import reading
 
 # With fewer repeats than this the source is a list of first occurrences, and its days with a record are not visits.
@@ -55,10 +60,13 @@ class _Made(NamedTuple):
     tally: Tally
     strangers: pa.StructArray
     """The identifiers of events that have no person, with their counts."""
+    measured: Counts
 
 
 def build_cohort(records: Records, settings: CohortSettings, folder: Path | None) -> Built:
     study_dates(records, settings)
+    if records.measurements is None:
+        settings.refuse_set(MeasurementSettings.names(), "without measurements")
     if folder:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         if any(folder.iterdir()):
@@ -75,17 +83,24 @@ def build_cohort(records: Records, settings: CohortSettings, folder: Path | None
         limits.refuse_above(limits.CONDITIONS, len(grouping.conditions), "conditions", advice)
         rules = _rules(grouping, len(codes))
         plan = Plan(settings, window, rules, scanned.covariates, records.clock == "date", records.is_panel)
-        make = partial(_make_shard, scanned, np.argsort(codes.index.to_numpy()).astype(np.int32), plan, folder)
+        measures = plan_of(scanned.catalogue, scanned.covariates, records.changing, settings)
+        sorted_code = np.argsort(codes.index.to_numpy()).astype(np.int32)
+        make = partial(_make_shard, scanned, sorted_code, plan, measures, folder)
         made = list(map_tasks(make, range(scanned.shards), label="Applying the cohort rules"))
     tally = Tally._make(map(sum, zip(*(part.tally for part in made), strict=True)))
     unplaced = _unplaced(records, scanned.anonymous_events, pa.chunked_array(part.strangers for part in made))
-    notices = account.notices_of(records, unplaced, tally, window)
+    counts = Counts._make(sum(each, Counter()) for each in zip(*(part.measured for part in made), strict=True))
+    notices = account.notices_of(records, unplaced, tally, window) + measured.notices_of(
+        counts, settings.largest_hidden
+    )
     observation = account.observation_notes(records, tally, window)
     repeats = tally.remarks[Remark.REPEATED_CODE]
     fields = {
         "shards": [part.shard for part in made if part.shard is not None],
         "conditions": grouping.conditions[["condition", "label", "kind", "sex"]].reset_index(drop=True),
         "covariates": scanned.covariates,
+        "measurements": {measure.name: measure.levels for measure in measures if measure.is_used},
+        "measurement_flow": measured.table_of(counts),
         "flow": account.flow_of(records, unplaced, tally, grouping),
         "small_count": settings.largest_hidden,
         "is_panel": records.is_panel or settings.yearly_flags,
@@ -98,6 +113,7 @@ def build_cohort(records: Records, settings: CohortSettings, folder: Path | None
             *account.missing_roles(records, tally),
             *records.notes,
             *scanned.notes,
+            *measured.notes_of(measures),
             *grouping.notes,
         ],
         "warnings": pd.DataFrame(
@@ -105,6 +121,7 @@ def build_cohort(records: Records, settings: CohortSettings, folder: Path | None
         ).astype({"count": "int64"}),
     }
     stops = account.reasons_to_stop(notices, unplaced, tally, settings.max_loss)
+    stops += measured.reasons_to_stop(counts, measures)
     blank = int(codes["rows"].sum() - named["rows"].sum())
     return Built(fields, stops, observation, named, blank, grouping, scanned.times)
 
@@ -132,7 +149,9 @@ def _rules(grouping: Grouping, codes: int) -> Rules:
     )
 
 
-def _make_shard(scanned: Scan, sorted_code: np.ndarray, plan: Plan, folder: Path | None, number: int) -> _Made:
+def _make_shard(
+    scanned: Scan, sorted_code: np.ndarray, plan: Plan, measures: list[Measure], folder: Path | None, number: int
+) -> _Made:
     people = scanned.people.take(number)
     keys = keys_of(people["person"].combine_chunks())
     people = people.append_column("key", pa.array(keys)).sort_by([("key", "ascending"), ("person", "ascending")])
@@ -141,9 +160,13 @@ def _make_shard(scanned: Scan, sorted_code: np.ndarray, plan: Plan, folder: Path
     given = Spans(*(column.to_numpy() for column in periods.columns))
     who, code, time, extra = (np.array(column) for column in events.columns)
     shard, tally = apply_rules(people, given, Rows(who, sorted_code[code], time, extra), plan)
+    counts = Counts(Counter(), Counter())
+    if scanned.measurements:
+        shard, counts = with_readings(shard, people, scanned.measurements.take(number), measures, plan.in_dates)
     if number and not len(shard):  # The first stays, so that even an empty cohort has something to sum over.
-        return _Made(None, tally, pc.value_counts(strangers))
-    return _Made(shard.write(folder / f"{number:05}.arrow") if folder else shard, tally, pc.value_counts(strangers))
+        return _Made(None, tally, pc.value_counts(strangers), counts)
+    kept = shard.write(folder / f"{number:05}.arrow") if folder else shard
+    return _Made(kept, tally, pc.value_counts(strangers), counts)
 
 
 def _with_places(rows: pa.Table, people: pa.Table) -> tuple[pa.Table, pa.ChunkedArray]:

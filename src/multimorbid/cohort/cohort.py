@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from multimorbid.records import Records
 
 _DESCRIPTION = "cohort.json"
-_FRAMES = ("conditions", "flow", "warnings")
+_FRAMES = ("conditions", "flow", "warnings", "measurement_flow")
 _UNSAVED = ("shards", "times_split")
 
 
@@ -52,6 +52,10 @@ class Cohort:
     notes: list[str] = field(default_factory=list)
     warnings: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=["warning", "count", "advice"]))
     """What was lost or had to be assumed, and for how many people or rows."""
+    measurements: dict[str, list[str] | None] = field(default_factory=dict)
+    """The same as `covariates` for what changes over time. A covariate that changes is in both."""
+    measurement_flow: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """measurement, unit, outcome, rows, people: what became of each row of measurements."""
     times_split: int = 0
     """How many random splits led to these people. Each takes a draw of its own."""
 
@@ -86,6 +90,11 @@ class Cohort:
         description = {name: getattr(self, name) for name in self.__dataclass_fields__ if name not in _UNSAVED}
         description |= {name: description[name].to_dict("list") for name in _FRAMES}
         (folder / _DESCRIPTION).write_text(json.dumps(description), encoding="utf-8")
+
+    @property
+    def variables(self) -> dict[str, list[str] | None]:
+        """The covariates and measurements, which a formula may use."""
+        return self.covariates | self.measurements
 
     def __len__(self) -> int:
         return self._size

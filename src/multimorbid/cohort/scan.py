@@ -17,6 +17,7 @@ from multimorbid import progress
 from multimorbid.cohort.buckets import Buckets
 from multimorbid.cohort.cells import codes_in
 from multimorbid.cohort.levels import MOST_LEVELS, Levels
+from multimorbid.cohort.measurements.catalogue import SCHEMA, Catalogue
 from multimorbid.cohort.shard import COVARIATE, counting
 from multimorbid.compute import current
 from multimorbid.errors import InputError
@@ -26,7 +27,7 @@ from multimorbid.tables import quoted
 _BATCH_ROWS = 500_000
 _SHARD_SIZES = 1_024, 30_000
 _FEWEST_SHARDS = 8
-_MEMORY_SHARES = {"people": 64, "periods": 64, "events": 10}
+_MEMORY_SHARES = {"people": 64, "periods": 64, "events": 10, "measurements": 32}
 _EVENTS = pa.schema([("person", pa.string()), ("code", pa.int32()), ("time", pa.float64()), ("extra", pa.float64())])
 
 
@@ -44,6 +45,8 @@ class Scan:
     covariates: dict[str, list[str] | None]
     anonymous_events: int
     notes: list[str]
+    measurements: Buckets | None
+    catalogue: Catalogue
 
 
 def scan(records: Records, scratch: Path) -> Scan:
@@ -73,6 +76,9 @@ def scan(records: Records, scratch: Path) -> Scan:
     extra = "present" if records.is_panel else "resolved"
     columns = f"""person, code, system, coalesce("time", 'NaN') AS "time", coalesce({extra}::DOUBLE, 'NaN') AS extra"""
     events = deal("events", records.events.select(columns), codes.numbered, _EVENTS)
+    catalogue, measured = Catalogue(records.changing), None
+    if records.measurements is not None:
+        measured = deal("measurements", records.measurements, catalogue.numbered, SCHEMA)
 
     covariates = {name: levels.of(name) for name in names if not levels.has_too_many(name)}
     notes = [
@@ -80,7 +86,8 @@ def scan(records: Records, scratch: Path) -> Scan:
         for name in names
         if name not in covariates
     ]
-    return Scan(shards, people, periods, events, codes.frame(), codes.times, covariates, codes.anonymous, notes)
+    found = codes.frame(), codes.times, covariates, codes.anonymous, notes
+    return Scan(shards, people, periods, events, *found, measured, catalogue)
 
 
 class _CodeBook:

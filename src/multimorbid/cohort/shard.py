@@ -1,5 +1,7 @@
 """A shard: some whole people as flat typed arrays. Every age is in years."""
 
+import json
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -8,6 +10,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+
+from multimorbid.cohort.readings import Readings
 
 
 class Periods(NamedTuple):
@@ -51,6 +55,7 @@ class Visits(NamedTuple):
 Ragged = Periods | Episodes | Contacts | Visits
 COVARIATE = "covariate:"
 """Put before a covariate's name, which could otherwise be that of one of our own columns."""
+_MEASUREMENT = "measurement:"
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,6 +122,29 @@ class Shard:
         return pd.DataFrame(columns, index=pd.RangeIndex(len(self)))
 
     @cached_property
+    def readings(self) -> dict[str, Readings]:
+        """Of each measurement, and of each covariate that changes. `covariates` has only the first value."""
+        found = {}
+        for field in self.table.schema:
+            if field.name.startswith(_MEASUREMENT):
+                column, levels = self._column(field.name), json.loads(field.metadata[b"levels"])
+                age, value = (column.values.field(name).to_numpy() for name in ("age", "value"))
+                found[field.name.removeprefix(_MEASUREMENT)] = Readings(column.offsets.to_numpy(), age, value, levels)
+        return found
+
+    def values_at(self, rows: np.ndarray, ages: np.ndarray, names: Collection[str] | None = None) -> pd.DataFrame:
+        """The covariates and latest measurements of the people in `rows`, as known by those `ages`, that day included."""
+        fixed = [name for name in self.covariates if names is None or name in names]
+        latest = {
+            name: readings.typed(readings.at(rows, ages))
+            for name, readings in self.readings.items()
+            if names is None or name in names
+        }
+        return pd.DataFrame(
+            {name: self.covariates[name].array[rows] for name in fixed} | latest, pd.RangeIndex(len(rows))
+        )
+
+    @cached_property
     def periods(self) -> Periods:
         return Periods(*self._lists(Periods))
 
@@ -144,6 +172,14 @@ class Shard:
         """The same people with other periods, episodes, contacts or visits."""
         name = type(ragged).__name__
         return type(self)(self.table.drop_columns(name).append_column(name, _list_column(ragged)))
+
+    def with_readings(self, readings: Mapping[str, Readings]) -> Self:
+        table = self.table
+        for name, (offsets, age, value, levels) in readings.items():
+            column = pa.ListArray.from_arrays(offsets, pa.StructArray.from_arrays([age, value], names=["age", "value"]))
+            field = pa.field(_MEASUREMENT + name, column.type, metadata={"levels": json.dumps(levels)})
+            table = table.append_column(field, column)
+        return type(self)(table)
 
     def write(self, path: Path) -> "ShardFile":
         with pa.ipc.new_file(path, self.table.schema) as file:

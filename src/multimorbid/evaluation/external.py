@@ -31,7 +31,7 @@ def judge_saved(
             "Make both cohorts with the same --conditions."
         )
     clocks = ["age", "entry_age"] * cohort.has_ages + ["year"] * cohort.has_calendar
-    if absent := [name for name in network.design.variables if name not in [*cohort.covariates, *clocks]]:
+    if absent := [name for name in network.design.variables if name not in [*cohort.variables, *clocks]]:
         raise InputError(f"The model needs {', '.join(absent)}, which this cohort lacks.")
 
     landmarks, evaluation = find_landmarks(cohort, ages, shared, years), gather({})

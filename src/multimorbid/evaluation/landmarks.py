@@ -144,7 +144,7 @@ def _describe(
         {"person": person, "age": age, "year": shard.birth[person] + age, "followed": followed, "death": death}
     )
     rows["entry_age"] = np.fmin(profiles_of(shard)["entry_age"].to_numpy()[person], age)
-    covariates = shard.covariates.iloc[person].reset_index(drop=True)
+    covariates = shard.values_at(person, age)
     died = death <= times[:, None]
     no_news = np.where(died | (followed >= times[:, None]), 0, UNKNOWN).astype(np.int8)[:, None]
     if cohort.is_panel:

@@ -52,7 +52,7 @@ def people_at(shard: Shard, rows: np.ndarray, ages: np.ndarray, cohort: Cohort, 
     `conditions` are a model's: one that the cohort lacks is absent. A condition that began outside observed time is
     long-standing, as in the fit, since its date is often only that of registration.
     """
-    known = profiles_of(shard).iloc[rows]
+    known = shard.values_at(rows, ages).assign(entry_age=profiles_of(shard)["entry_age"].to_numpy()[rows])
     profiles = {name: known[name].to_numpy() for name in known}
     profiles |= {"age": ages, "year": shard.birth[rows] + ages, "entry_age": np.fmin(profiles["entry_age"], ages)}
 

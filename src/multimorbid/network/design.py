@@ -26,6 +26,10 @@ class Design(Struct, kw_only=True):
     """For each numeric variable, the rounded range that the data support."""
     typical: dict[str, float | str] = {}
     """For each variable, its rounded mean or commonest level."""
+    round_values: dict[str, tuple[float, ...]] = {}
+    """For each numeric variable, a few values that many people have or are near. Ratios are given at these."""
+    changing: tuple[str, ...] = ()
+    """The variables that changed during follow-up. A prediction holds each at the value that it starts from."""
 
     @property
     def inputs(self) -> list[Number | Levels]:
@@ -82,8 +86,9 @@ def multiply(columns: list[Column], values: dict[int, np.ndarray], rows: int) ->
 
 
 def profiles_of(shard: Shard) -> pd.DataFrame:
-    """Each person's covariates, with `entry_age`, and `age` and `year` at the start of their observed time."""
+    """Each person's covariates, measurements, `entry_age`, `age` and `year`, at the start of their observed time."""
     periods = shard.periods
     first = np.append(periods.start, np.nan)[periods.offsets[:-1]]
     age = np.where(np.diff(periods.offsets) > 0, first, np.nan)
-    return shard.covariates.assign(entry_age=age, age=age, year=shard.birth + age)
+    known = shard.values_at(np.arange(len(shard)), age) if shard.readings else shard.covariates
+    return known.assign(entry_age=age, age=age, year=shard.birth + age)

@@ -1,5 +1,6 @@
 """The pieces of a formula. Each turns a frame of people into a few centred and scaled columns."""
 
+import re
 from typing import TypeAlias
 
 import numpy as np
@@ -64,6 +65,11 @@ class Number(_Standardised, kw_only=True, tag="number"):
             basis = np.power.outer(values - origin, np.arange(1, self.degree + 1))
         basis[missing] = np.nan
         return np.column_stack([basis, missing]) if self.flags_missing else basis
+
+    @property
+    def written(self) -> str:
+        """The expression, with the variable's own name."""
+        return re.sub(r"\bx\b", lambda _: self.variable, self.expression)
 
     @property
     def names(self) -> list[str]:

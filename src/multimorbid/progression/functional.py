@@ -21,6 +21,7 @@ class FunctionalCTBN(ProgressionSettings, FittedNetwork):
     - `edges_`: the selected edges, with hazard ratios, stability and whether each is specific
     - `liabilities_`: the loading of each condition on each unseen liability
     - `edge_timing_`: their hazard ratios by time since the parent began
+    - `covariate_effects_`: the hazard ratios of covariates and measurements, in their own units
     - `edge_modifiers_`, `coefficients_`, `path_`, `cross_validation_`, `mixture_`: the other tables of the results
     - `windows_`: the years after an onset at which the windows end
     - `penalty_`: the penalty used, or `None` if there was no candidate edge
@@ -33,7 +34,7 @@ class FunctionalCTBN(ProgressionSettings, FittedNetwork):
         fit = fit_network(cohort, ProgressionSettings(**self.checked()))
         self.edges_, self.edge_timing_ = tables.edge_table(fit), tables.timing_table(fit)
         self.edge_modifiers_, self.coefficients_ = tables.modifier_table(fit), tables.coefficient_table(fit)
-        self.liabilities_ = tables.liability_table(fit)
+        self.liabilities_, self.covariate_effects_ = tables.liability_table(fit), tables.effect_table(fit)
         self.path_, self.cross_validation_, self.mixture_ = tables.path_table(fit), fit.learnt.curve, fit.learnt.mixture
         self.penalty_, self.log_likelihood_ = fit.learnt.penalty, fit.learnt.refit.log_likelihood
         self.network_, self.likelihood_, self.notes_ = fit.network(), fit.method, fit.notes

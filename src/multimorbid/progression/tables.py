@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
+from multimorbid.cohort.sex import ANY_SEX
 from multimorbid.confidence import Z_95
-from multimorbid.network import Components, Design, Levels
+from multimorbid.network import Components, Design, Factor, Levels, Number
 from multimorbid.network.windows import FIRST_WINDOW
 from multimorbid.progression.contrasts import average_person, by_stage, modifier_rows
 from multimorbid.progression.design.structure import Structure
-from multimorbid.progression.design.summary import rounded_like
+from multimorbid.progression.effects import band_names, comparisons
 from multimorbid.progression.fit import NetworkFit
 
 NAMES = ["parent", "child", "transition"]
@@ -21,6 +22,7 @@ SPECIFIC = ["specific", *NET_RATIO, "specific_until", "specific_events"]
 EDGE_COLUMNS = [*NAMES, *RATIO, "age", "p_value", "stability", *SPECIFIC, "events", "people"]
 TIMING_COLUMNS = [*NAMES, "since", "until", *RATIO, "age", "events", "people"]
 MODIFIER_COLUMNS = [*NAMES, "modifier", "value", *RATIO]
+EFFECT_COLUMNS = ["child", "transition", "term", "reference", *RATIO]
 COEFFICIENT_COLUMNS = ["child", "transition", "parent", "term", "penalised", "estimate", "standard_error"]
 LIABILITY_COLUMNS = ["liability", "condition", "loading", "death_loading", "record_days_loading"]
 PATH_COLUMNS = ["penalty", *NAMES, "norm", "log_hazard_ratio"]
@@ -90,6 +92,23 @@ def modifier_table(fit: NetworkFit) -> pd.DataFrame:
     return pd.concat(tables).sort_index(kind="stable").reset_index(drop=True)
 
 
+def effect_table(fit: NetworkFit) -> pd.DataFrame:
+    """The covariates' own hazard ratios, from the same fit as the table of edges."""
+    refit, tables = fit.learnt.refit, []
+    structure, own = refit.structure, slice(refit.structure.baseline)
+    coefficients = refit.coefficients[structure.free_indices[:, own]]
+    covariances = np.array([covariance[own, own] for covariance in refit.covariances])
+    children = _children(fit, structure.transitions)
+    has_both_sexes = fit.frame.transitions.spread(fit.frame.limited_to, ANY_SEX)[structure.transitions] == ANY_SEX
+    for term, reference, weights in comparisons(fit.frame.design):
+        found = ratios(RATIO, coefficients @ weights, np.sqrt(covariances @ weights @ weights), finely=True)
+        table = children.assign(term=term, reference=reference, **found)
+        tables.append(table[has_both_sexes] if ":sex[" in f":{term}" else table)
+    if not tables:
+        return pd.DataFrame(columns=EFFECT_COLUMNS)
+    return pd.concat(tables).sort_index(kind="stable").reset_index(drop=True)
+
+
 def coefficient_table(fit: NetworkFit) -> pd.DataFrame:
     estimate, design = fit.learnt.by_window, fit.frame.design
     structure = estimate.structure
@@ -123,10 +142,11 @@ def path_table(fit: NetworkFit) -> pd.DataFrame:
     )[PATH_COLUMNS]
 
 
-def ratios(names: list[str], log_ratio: np.ndarray, error: np.ndarray) -> dict[str, np.ndarray]:
-    """Columns for a ratio and the ends of its interval."""
+def ratios(names: list[str], log_ratio: np.ndarray, error: np.ndarray, finely: bool = False) -> dict[str, np.ndarray]:
+    """Columns for a ratio and the ends of its interval. A ratio for one small unit must be given `finely`."""
+    digits = 2 - np.floor(np.log10(np.clip(error, 1e-12, 0.01))).astype(int) if finely else 4
     bounds = (np.exp((log_ratio + sign * Z_95 * error).clip(-50, 50)) for sign in (0, -1, 1))
-    return {name: _digits(values, 4) for name, values in zip(names, bounds, strict=True)}
+    return {name: _digits(values, digits) for name, values in zip(names, bounds, strict=True)}
 
 
 def _strongest_first(fit: NetworkFit) -> np.ndarray:
@@ -154,28 +174,27 @@ def _modifying(design: Design) -> list[str]:
 
 
 def _variations(design: Design, average: pd.DataFrame) -> Iterator[tuple[str, str, np.ndarray]]:
-    choices: dict[str, list] = {}
-    for factor in (design.factors[index] for term in design.modifier_terms for index in term):
+    choices: dict[str, dict[str, str | float]] = {}
+    factors = [design.factors[index] for term in design.modifier_terms for index in term]
+    for factor in factors:
         if isinstance(factor, Components):
-            choices |= {name: [-1.0, 0.0, 1.0] for name in factor.names}
+            choices |= {name: {"-1": -1.0, "0": 0.0, "1": 1.0} for name in factor.names}
         elif isinstance(factor, Levels):
-            choices[factor.variable] = list(factor.levels)
+            choices[factor.variable] = {level: level for level in factor.levels}
+        elif factor.cuts and factor.expression == "x" and _is_alone(factor, factors):
+            choices[factor.variable] = dict(
+                zip(band_names(factor.cuts), (factor.cuts[0] - 1, *factor.cuts), strict=True)
+            )
         else:
-            choices[factor.variable] = _round_values(*design.ranges[factor.variable])
+            choices[factor.variable] = {f"{value:g}": value for value in design.round_values[factor.variable]}
     for modifier, values in choices.items():
-        for value in values:
-            text = value if isinstance(value, str) else f"{value:g}"
+        for text, value in values.items():
             yield modifier, text, modifier_rows(design, average.assign(**{modifier: value}))
 
 
-def _round_values(low: float, high: float) -> list[float]:
-    """A few round numbers across a range."""
-    if (low, high) == (0, 1):
-        return [0.0, 1.0]
-    unit = 10.0 ** np.floor(np.log10((high - low) / 6))
-    step = next(unit * times for times in (1, 2, 5, 10) if (high - low) / (unit * times) <= 8)
-    return rounded_like(np.arange(np.ceil(low / step), np.floor(high / step) + 1) * step, step).tolist()
+def _is_alone(factor: Number, factors: list[Factor]) -> bool:
+    return all(other is factor or getattr(other, "variable", None) != factor.variable for other in factors)
 
 
-def _digits(values: np.ndarray, digits: int) -> np.ndarray:
-    return np.array([float(f"{value:.{digits}g}") for value in values])
+def _digits(values: np.ndarray, digits: int | np.ndarray) -> np.ndarray:
+    return np.array([float(f"{value:.{kept}g}") for value, kept in np.broadcast(values, digits)])

@@ -176,7 +176,7 @@ def _progression(written: Methods, results: Results, settings: dict[str, Any]) -
         network.design.variables
         and f"Baseline rates depended on {settings.get('covariates') or words.listed(network.design.variables)}.",
         settings["components"]
-        and f"Fixed covariates were reduced to {words.counted(settings['components'], 'principal component')}"
+        and f"Personal covariates were reduced to {words.counted(settings['components'], 'principal component')}"
         + (" with a Gaussian kernel." if settings["kernel_pca"] else "."),
         modifiers and f"Each edge's effect could vary with {words.listed(modifiers)}.",
         _LIKELIHOODS.get(results.study.resolved("progression").get("likelihood", "")) if is_panel else None,

@@ -6,10 +6,11 @@ from multimorbid import limits
 from multimorbid.settings.base import setting
 from multimorbid.settings.codes import CodeSettings
 from multimorbid.settings.disclosure import DisclosureSettings
+from multimorbid.settings.measurements import MeasurementSettings
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class CohortSettings(DisclosureSettings, CodeSettings):
+class CohortSettings(MeasurementSettings, DisclosureSettings, CodeSettings):
     washout: float = setting(
         1.0, "Years after the start of observation in which a first record is prevalent.", low=0, high=limits.AGE
     )

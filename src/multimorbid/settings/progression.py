@@ -22,11 +22,13 @@ class ProgressionSettings(Seeded):
         faruqui="bands(entry_age, 31, 41, 51) + .",
     )
     modifiers: str | None = setting(
-        None, "Formula for what changes a parent's effect; '1' for nothing. Default: the covariates, with age linear."
+        None,
+        "Formula for what changes a parent's effect; '1' for nothing. Default: the covariates but for year and "
+        "measurements, with age linear.",
     )
     components: int = setting(
         0,
-        "Reduce the covariates that do not change in time to this many principal components. 0 keeps them.",
+        "Reduce the covariates other than age and year to this many principal components. 0 keeps them.",
         low=0,
         high=limits.COVARIATE_COLUMNS,
         faruqui=1,

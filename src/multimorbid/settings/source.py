@@ -9,6 +9,9 @@ from multimorbid.settings.base import Settings, setting, text_encoding
 @dataclass(kw_only=True, repr=False, eq=False)
 class SourceSettings(Settings):
     people: str | None = setting(None, "Table of people: birth, observation, death and covariates.", path=True)
+    measurements: tuple[str, ...] = setting(
+        (), "Table of values that change, such as blood pressure: person, date or age, name and value.", path=True
+    )
     format: str | None = setting(
         None,
         "table, panel, omop, meds, fhir, cprd, ukb, mimic, synthea, claims or flags. Default: recognised.",

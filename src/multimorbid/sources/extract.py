@@ -16,7 +16,7 @@ from multimorbid.records import Clock, LeftOut, Records
 from multimorbid.settings.source import SourceSettings
 from multimorbid.sources.ledger import Ledger
 from multimorbid.sources.locations import JSON, redact
-from multimorbid.sources.placeholders import with_unknown_dates
+from multimorbid.sources.placeholders import unless_placeholder, with_unknown_dates
 from multimorbid.sources.roles import Roles
 from multimorbid.tables import Opener, Table, key, quoted, reading
 from multimorbid.tables.dates import date_of, day_given, days, read_date
@@ -27,6 +27,16 @@ _EMPTY_BYTES = 4
 
 
 @dataclass
+class Measured:
+    """The measurements found so far. One is shared by all the readers of a source."""
+
+    queries: list[str] = field(default_factory=list)
+    covariates: list[str] = field(default_factory=list)
+    files: set[Path] = field(default_factory=set)
+    """Those given as measurements. They may lie in the source's folder, and are no part of it."""
+
+
+@dataclass
 class Request:
     """One source's files or frames, and the means to read them."""
 
@@ -34,6 +44,7 @@ class Request:
     opener: Opener
     roles: Roles
     ledger: Ledger = field(default_factory=Ledger)
+    measured: Measured = field(default_factory=Measured)
     files: list[Path] = field(default_factory=list)
     frames: list[Table] = field(default_factory=list)
     folder: Path | None = None
@@ -160,6 +171,9 @@ class Extract:
         with reading():
             relations = connection.sql(self.people), connection.sql(self.periods), connection.sql(self.events)
             labels = connection.sql(self.labels) if self.labels else None
+            dated = f'SELECT * REPLACE ({unless_placeholder(quoted("time"), self.clock)} AS "time") FROM '
+            values = union(request.measured.queries)
+            measured = connection.sql(f"{dated}({values})") if values else None
         return Records(
             connection,
             self.clock,
@@ -171,6 +185,8 @@ class Extract:
             ends_at_last_record=self.ends_at_last_record,
             notices=request.ledger.notices,
             censor_day=request.day("censor_date"),
+            measurements=measured,
+            changing=request.measured.covariates,
         )
 
 
@@ -178,6 +194,12 @@ def events(rows: str, person: str, code: str, time: str, system: str = "NULL", r
     """The query of `Records.events`, from SQL for each of its columns."""
     return f"""SELECT {person} AS person, ({code})::VARCHAR AS code, ({system})::VARCHAR AS system,
         ({time})::DOUBLE AS "time", ({resolved})::DOUBLE AS resolved FROM {rows}"""
+
+
+def measurements(rows: str, person: str, time: str, name: str, number: str, text: str, unit: str = "NULL") -> str:
+    """The query of `Records.measurements`, from SQL for each of its columns."""
+    return f"""SELECT {person} AS person, ({time})::DOUBLE AS "time", ({name})::VARCHAR AS name,
+        ({unit})::VARCHAR AS unit, ({number})::DOUBLE AS number, ({text})::VARCHAR AS text FROM {rows}"""
 
 
 def union(queries: Iterable[str]) -> str:

@@ -116,6 +116,7 @@ def source_files(source: Any, settings: SourceSettings) -> list[Path]:
     """The files that reading may depend on."""
     paths = [item for item in items_of(source) if isinstance(item, Path)]
     paths += items_of(settings.people) if settings.people else []
+    paths += map(Path, items_of(settings.measurements)) if settings.measurements else []
     files = []
     for path in paths:
         files += [file for file in contents_of(path) if is_data(file) or is_archive(file)] if path.is_dir() else [path]

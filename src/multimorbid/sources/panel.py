@@ -8,6 +8,7 @@ from multimorbid import limits
 from multimorbid.errors import InputError
 from multimorbid.progress import log
 from multimorbid.records import DAYS_PER_YEAR, Clock, LeftOut
+from multimorbid.sources.changes import add_changes
 from multimorbid.sources.covariates import covariates_of
 from multimorbid.sources.extract import NO_TIME, Extract, Request, union
 from multimorbid.sources.people import KnownPeople, People
@@ -115,7 +116,7 @@ def from_visits(
     covariates: list[str],
     known: KnownPeople | None = None,
 ) -> Extract:
-    """`flags` has SQL for each condition. The `covariates` take their value from a person's first visit."""
+    """`flags` has SQL for each condition. The `covariates` may change from visit to visit."""
     limits.refuse_above(limits.CONDITIONS, len(flags), "conditions", "Keep fewer columns in the panel.")
     described = known or people_table(request, [(table, columns | {f"flag {name}": name for name in flags})])
     role = next(role for role in TIMES if role in columns)
@@ -134,6 +135,7 @@ def from_visits(
         timed = request.opener.store(f"FROM {timed}")
         birth = f'min({_day(role)} - "time" * {DAYS_PER_YEAR})' if dates_birth else NO_TIME
         everyone = _with_what_visits_show(people.people, timed, birth, list(within))
+        add_changes(request, timed, "time", {name: f"c{number}" for number, name in enumerate(within)}, everyone)
         deaths = request.count(f"{timed} WHERE dead")
     states = ", ".join(f"f{number}" for number in range(len(flags)))
     # As an ENUM, the names reach the cohort as numbers and not as millions of strings.

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from multimorbid.errors import InputError
 from multimorbid.records import DAYS_PER_YEAR, Clock, LeftOut, Notice
+from multimorbid.sources.changes import add_changes
 from multimorbid.sources.covariates import covariates_of, sex_of
 from multimorbid.sources.extract import NO_TIME, Request, not_after
 from multimorbid.sources.placeholders import unless_placeholder
@@ -41,8 +42,8 @@ def gather(
 ) -> People:
     """`columns` has SQL for any of birth, entry, death, start and end, and for each covariate.
 
-    A covariate takes the value of a person's first row, blank or not, since only survivors have later ones. An undated
-    death is at the last end. That is worth a warning if the source otherwise `dates_deaths`.
+    A covariate takes the value of a person's first row, blank or not, since only survivors have later ones. Those hold
+    from their own starts. An undated death is at the last end, which is worth a warning if the source `dates_deaths`.
     """
     columns = {time: f"({columns.get(time, NO_TIME)})::DOUBLE" for time in _TIMES} | {
         column: sql for column, sql in columns.items() if column not in _TIMES
@@ -60,6 +61,7 @@ def gather(
         order = ", ".join(quoted(column) for column in columns if key(column) in _ORDER)
         firsts = ", ".join(f"{_first(column, order)} AS {quoted(column)}" for column in columns if column != "start")
         people = f"SELECT person, {firsts} {known} GROUP BY person"
+        add_changes(request, stored, "start", {name: name for name in columns if name not in (*_TIMES, "sex")}, people)
     if undated and dates_deaths:
         ended = request.count(f'({people}) WHERE isinf(death) AND "end" IS NOT NULL')
         request.ledger.notices.append(Notice("Deaths with no date, which are put at the end of observation", ended))

@@ -1,6 +1,8 @@
 """The plain table format: a table of events and, if there is one, a table of people."""
 
 from collections import defaultdict
+from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
 from multimorbid.errors import InputError
@@ -24,7 +26,7 @@ def events_beside(request: Request, tables: list[Table], extract: Extract) -> st
     queries = []
     for table in tables:
         columns = _columns(request, table)
-        role = _time_role(request, columns, extract.clock == "date")
+        role = time_role(request, columns, extract.clock == "date")
         if role in ("date", "year") and extract.clock != "date":
             raise InputError(f"{table.name} has dates, and the other source has only ages. Give both the same.")
         queries.append(_events(table, columns, role, extract.clock, People(extract.people, extract.periods, [])))
@@ -33,9 +35,9 @@ def events_beside(request: Request, tables: list[Table], extract: Extract) -> st
 
 def from_tables(request: Request, tables: list[Table], known: KnownPeople | None = None) -> Extract:
     parts = [(table, _columns(request, table)) for table in tables]
-    indexed = any(_time_role(request, columns, True) == "days" for _, columns in parts)
+    indexed = any(time_role(request, columns, True) == "days" for _, columns in parts)
     described = known or people_table(request, parts, indexed=indexed)
-    times = [_time_role(request, columns, described.has_birth) for _, columns in parts]
+    times = [time_role(request, columns, described.has_birth) for _, columns in parts]
     clock: Clock = "date" if {"date", "year"} & set(times) else "age"
     if clock == "date" and not described.has_birth:
         advice = "Give a table with person and birth as --people FILE, or add an age column."
@@ -128,19 +130,20 @@ def _columns(request: Request, table: Table) -> dict[str, str]:
     return columns
 
 
-def _time_role(request: Request, columns: dict[str, str], has_birth: bool) -> str:
+def time_role(request: Request, columns: dict[str, str], has_birth: bool) -> str:
     roles = [role for role in TIMES if role in columns]
     usable = [role for role in roles if has_birth or role in ("age", "days")]
     return ([role for role in roles if request.roles.is_given(role)] or usable or roles)[0]
 
 
-def _events(table: Table, columns: dict[str, str], role: str, clock: Clock, people: People) -> str:
-    def time(column: str, strict: bool) -> str:
-        if role in ("date", "year"):
-            beside = [columns[name] for name in (role, "resolved") if name in columns]
-            return read_date(table, column, beside=beside, strict=strict)
-        return (table.days if role == "days" else table.number)(column, strict=strict)
+def time_in(table: Table, column: str, role: str, *, strict: bool, beside: Iterable[str] = ()) -> str:
+    if role in ("date", "year"):
+        return read_date(table, column, beside=beside, strict=strict)
+    return (table.days if role == "days" else table.number)(column, strict=strict)
 
+
+def _events(table: Table, columns: dict[str, str], role: str, clock: Clock, people: People) -> str:
+    time = partial(time_in, table, role=role, beside=[columns[name] for name in (role, "resolved") if name in columns])
     code = columns["code"]
     if table.types[code] in ("FLOAT", "DOUBLE") and any("." in value for value in table.sample(code)):
         advice = "Read it as text, since 250.00 and 250.0 are different codes."
@@ -150,16 +153,24 @@ def _events(table: Table, columns: dict[str, str], role: str, clock: Clock, peop
         f"{table.sql} WHERE {table.not_blank(columns['person'], code, columns[role])}",
         person=table.identifier(columns["person"]),
         code=table.raw(code),
-        time=time(columns[role], False),
+        time=time(columns[role], strict=False),
         system=table.raw(columns["system"]) if "system" in columns else literal(system) if system else "NULL",
-        resolved=time(columns["resolved"], True) if "resolved" in columns else "NULL",
+        resolved=time(columns["resolved"], strict=True) if "resolved" in columns else "NULL",
     )
+    return on_clock(query, ['"time"', "resolved"], role, clock, people)
+
+
+def on_clock(query: str, times: list[str], role: str, clock: Clock, people: People) -> str:
+    """The query with its columns of `times`, which play a role such as "days", put on the clock."""
+    origins = f"SELECT person, birth AS origin FROM ({people.people})"
     if role == "days":
         origins = f'SELECT person, min("start") AS origin FROM ({people.periods}) GROUP BY person'
-        moved = [after("origin", name, clock) for name in ('"time"', "resolved")]
-    elif role == "age" and clock == "date":
-        origins = f"SELECT person, birth AS origin FROM ({people.people})"
-        moved = [f"origin + {name} * {DAYS_PER_YEAR}" for name in ('"time"', "resolved")]
-    else:
+        moved = [after("origin", name, clock) for name in times]
+    elif (role == "age") == (clock != "date"):
         return query
-    return events(f"({query}) LEFT JOIN ({origins}) USING (person)", "person", "code", moved[0], "system", moved[1])
+    elif role == "age":
+        moved = [f"origin + {name} * {DAYS_PER_YEAR}" for name in times]
+    else:
+        moved = [f"({name} - origin) / {DAYS_PER_YEAR}" for name in times]
+    replaced = ", ".join(f"{sql} AS {name}" for sql, name in zip(moved, times, strict=True))
+    return f"SELECT * EXCLUDE (origin) REPLACE ({replaced}) FROM ({query}) LEFT JOIN ({origins}) USING (person)"

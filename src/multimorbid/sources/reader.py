@@ -13,6 +13,7 @@ from multimorbid.sources import claims, cprd, fhir, flags, meds, mimic, omop, pa
 from multimorbid.sources.extract import Extract, Request, union
 from multimorbid.sources.linking import NO_EVENTS, censored, closed, link
 from multimorbid.sources.locations import DUCKDB, contents_of, is_archive, is_data, is_url, items_of, unpacked
+from multimorbid.sources.measurements import add_table, tables_of
 from multimorbid.sources.people import PeopleTable
 from multimorbid.sources.placeholders import with_unknown_dates
 from multimorbid.sources.roles import Roles
@@ -34,7 +35,7 @@ _FORMATS: dict[str, ModuleType] = {
 }
 
 
-def read(source: Any, people: Any = None, **settings: Any) -> Records:
+def read(source: Any, people: Any = None, *, measurements: Any = None, **settings: Any) -> Records:
     """Read health records, in whichever supported format they are.
 
     Parameters
@@ -45,6 +46,8 @@ def read(source: Any, people: Any = None, **settings: Any) -> Records:
         further source for the same people.
     people
         A table of people: birth, observation, death and covariates.
+    measurements
+        A table of values that change, such as blood pressure: person, date or age, name and value.
     **settings
         Those of `SourceSettings`, such as ``format="panel"`` or ``column={"person": "patid"}``.
 
@@ -64,12 +67,16 @@ def read(source: Any, people: Any = None, **settings: Any) -> Records:
             raise InputError(f"{path} holds no table of people.")
         shared.ledger.used.update(people)
     people = None if people is None else shared.opener.open(people, "The table of people")
+    is_given = measurements is not None and not (isinstance(measurements, list | tuple) and not measurements)
+    measured = tables_of(shared, measurements) if is_given else []
     sources = _sources(shared, source)
     if all(format != "panel" for format, _ in sources):
         chosen.refuse_set(["death_state"], "without --format panel")
     if not any(request.database for _, request in sources):
         chosen.refuse_set(["schema"], "on a source that is no database")
     extract = _read_all(shared, sources, people)
+    for table in measured:
+        add_table(shared, table, extract)
     roles.check_all_used()
     format = " + ".join(dict.fromkeys(format for format, _ in sources))
     if chosen.death_state is not None and format != "panel":
@@ -97,9 +104,9 @@ def _sources(shared: Request, source: Any) -> list[tuple[str, Request]]:
             shared.ledger.given += found
             request = loose if item.is_file() else replace(shared, files=[])
             request.folder = request.folder or item
-            request.files += filter(is_data, found)
+            request.files += (path for path in found if is_data(path) and path.resolve() not in shared.measured.files)
             requests += [request] * (request is not loose)
-        else:
+        elif item.resolve() not in shared.measured.files:
             shared.ledger.given.append(item)
             loose.files.append(item)
     requests += [loose] * bool(loose.files or loose.frames or loose.folder)

@@ -20,6 +20,9 @@ _SYNONYMS = {
     "state": "",
     "system": "code_system coding_system vocabulary vocabulary_id code_type icd_version",
     "resolved": "resolved_date resolved_age resolution_date date_resolved abatement",
+    "name": "measurement measurement_name measure test test_name variable analyte parameter item code type",
+    "value": "result measurement_value test_value test_result numeric_value value_as_number valuenum",
+    "unit": "units unit_name unit_source_value valueuom",
     "birth": "birth_date date_of_birth dob born birth_dt bene_birth_dt birth_year year_of_birth yob",
     "start": "start_date entry_date index_date observation_start obs_start regstartdate registration_date "
     "enrolment_date enrollment_date enrolment_start enrollment_start follow_up_start baseline_date date_start "

@@ -46,6 +46,7 @@ def check(
         "Codes": _mapped(codes, built.blank_codes),
         "Commonest unmapped codes": _commonest_unmapped(codes),
         "From the source to the cohort": cohort.flow,
+        **({"Measurements": cohort.measurement_flow} if cohort.measurements else {}),
         "Settings": _frame({name: _shown(value) for name, value in settings.items()}, "setting", "value"),
         "Notes": _sentences([note for note in cohort.notes if note not in built.observation], "note"),
         "Warnings": cohort.warnings,

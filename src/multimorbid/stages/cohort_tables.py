@@ -35,7 +35,13 @@ def cohort_tables(cohort: Cohort) -> dict[str, Table]:
         ),
         "conditions.csv": _conditions(cohort),
         "characteristics.csv": _characteristics(cohort, ~set_aside),
-    }
+    } | ({"measurements.csv": _measurements(cohort)} if len(cohort.measurement_flow) else {})
+
+
+def _measurements(cohort: Cohort) -> Table:
+    rows = cohort.measurement_flow.assign(holders=cohort.measurement_flow["people"])
+    about = "Rows of each measurement that were kept, or left out for each reason, and the people whose they are."
+    return Table(rows, about, counts=("rows", "people"), support=("holders",))
 
 
 def _flow(flow: pd.DataFrame, set_aside: int) -> pd.DataFrame:

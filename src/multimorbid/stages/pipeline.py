@@ -125,8 +125,8 @@ def _run(
 
 
 def _checked(stage: str, given: dict[str, Any], preset: str | None) -> dict[str, Any]:
-    # Python may give the people as a table, which is data and not a setting.
-    tables = {name: value for name, value in given.items() if name == "people" and hasattr(value, "columns")}
+    # Python may give the people or the measurements as a table, which is data and not a setting.
+    tables = {name: given[name] for name in ("people", "measurements") if hasattr(given.get(name), "columns")}
     settings = {name: value for name, value in given.items() if name not in tables}
     return STAGES[stage].from_preset(preset, **settings).checked() | tables
 

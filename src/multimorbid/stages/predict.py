@@ -177,7 +177,7 @@ def _too_rare(study: StudyFolder, network: Network) -> list[str]:
             "These are too rare for the model, so having them changes no risk: %s.", first_few(list(rare["condition"]))
         )
     modelled = {name: levels for name, levels in network.design.variables.items() if levels}
-    levels = [level for name in modelled for level in cohort.covariates.get(name) or () if level not in modelled[name]]
+    levels = [level for name in modelled for level in cohort.variables.get(name) or () if level not in modelled[name]]
     return [*rare["condition"], *rare["label"], *levels]
 
 

@@ -20,8 +20,8 @@ Chosen = Mapping[str, Mapping[str, Any]]
 def refuse_missing_files(chosen: Chosen) -> None:
     for stage, settings in chosen.items():
         for name, field in declared(STAGES[stage]).items():
-            # `conditions` may be a word, and `people` a pattern or a table. The cohort stage opens both at once.
-            if field.metadata["path"] and name not in ("conditions", "people"):
+            # `conditions` may be a word, and the others a pattern or a table. The cohort stage opens them at once.
+            if field.metadata["path"] and name not in ("conditions", "people", "measurements"):
                 given = settings[name] or ()
                 for path in map(Path, [given] if isinstance(given, str) else given):
                     if not path.expanduser().exists():

@@ -48,7 +48,7 @@ class CohortReader:
         if others := sorted(recorded.difference(network.conditions)):
             log.info(f"The model lacks these conditions, so having them changes no risk: {first_few(others)}.")
         clocks = ["age"] * cohort.has_ages + ["year"] * cohort.has_calendar
-        self._typical = typical_for(network, [*cohort.covariates, *clocks])
+        self._typical = typical_for(network, [*cohort.variables, *clocks])
 
     def read(self, shard: Shard, run: slice, notes: Counter) -> tuple[pd.Series, People]:
         """Identifiers and people. `notes` counts who was left out."""

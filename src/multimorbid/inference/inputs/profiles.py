@@ -68,6 +68,8 @@ def typical_for(network: Network, given: Collection[str]) -> dict[str, float | s
     if absent:
         assumed = ", ".join(f"{variable}={as_level(design.typical[variable])}" for variable in absent)
         log.warning(f"Not given, so taken as typical of the data: {assumed}.")
+    if design.changing:
+        log.warning(f"These are held fixed for the whole prediction, though they change: {', '.join(design.changing)}.")
     return {variable: design.typical[variable] for variable in absent}
 
 

@@ -14,7 +14,9 @@ from multimorbid.network import Components, Design, Factor, Levels, Number
 from multimorbid.network.design import CLOCKS
 from multimorbid.network.expressions import evaluate
 from multimorbid.network.factors import numbers
+from multimorbid.outputs import first_few
 from multimorbid.progression.design.formula import Request, Terms, closed, parse
+from multimorbid.progression.design.round_values import round_values
 from multimorbid.progression.design.summary import Survey, rounded_like, survey
 from multimorbid.settings.progression import ProgressionSettings
 
@@ -60,32 +62,39 @@ def fit_design(cohort: Cohort, settings: ProgressionSettings, notes: list[str], 
     )
     width = len(design.expand(design.baseline_terms)) - 1
     limits.refuse_above(limits.COVARIATE_COLUMNS, width, "covariate columns", "Use fewer terms, or --components.")
+    design = replace(design, changing=tuple(name for name in design.variables if name in cohort.measurements))
+    if design.changing:
+        notes.append(
+            f"Rates use the latest earlier value of {first_few(design.changing)}. Predictions start from the latest "
+            "values, and hold them fixed."
+        )
     return _described(design, found)
 
 
 def _requested(cohort: Cohort, settings: ProgressionSettings) -> tuple[Terms, Terms]:
     """The terms of the baseline and of the modifiers, with each bare name given its shape."""
-    variables = [*cohort.covariates, *["age", "entry_age"] * cohort.has_ages, *["year"] * cohort.has_calendar]
+    variables = [*cohort.variables, *["age", "entry_age"] * cohort.has_ages, *["year"] * cohort.has_calendar]
 
     def shaped(terms: Terms, age: Request) -> Terms:
         bare = (request for term in terms for request in term if request.shape == "bare")
-        kinds = {each: each._replace(shape="levels" if cohort.covariates.get(each.name) else "line") for each in bare}
+        kinds = {each: each._replace(shape="levels" if cohort.variables.get(each.name) else "line") for each in bare}
         return _replaced(terms, kinds | {Request("age", "age"): age})
 
     baseline: Terms = [(Request(name, name),) for name in ("age", "sex") if name in variables]
     if settings.covariates is not None:
-        baseline = parse(settings.covariates, variables, cohort.covariates)
+        baseline = parse(settings.covariates, variables, cohort.variables)
     if settings.modifiers is None:
-        modifiers = [term for term in baseline if all(request.variable != "year" for request in term)]
+        only_adjusting = {"year", *cohort.measurements.keys() - cohort.covariates.keys()}
+        modifiers = [term for term in baseline if all(request.variable not in only_adjusting for request in term)]
         curves = {each for term in modifiers for each in term if each.variable == "age" and each.shape == "spline"}
         modifiers = _replaced(modifiers, dict.fromkeys(curves, Request("age", "age")))
     else:
-        modifiers = parse(settings.modifiers, variables, cohort.covariates)
+        modifiers = parse(settings.modifiers, variables, cohort.variables)
     # A modifier without its own main effect would be mistaken for the effect of the parents.
     adjusted = {request.variable for term in baseline for request in term}
     baseline += [term for term in modifiers if len(term) == 1 and term[0].variable not in adjusted]
     for request in (request for term in baseline + modifiers for request in term):
-        if request.shape not in ("bare", "levels") and cohort.covariates.get(request.variable):
+        if request.shape not in ("bare", "levels") and cohort.variables.get(request.variable):
             raise InputError(f"The term {request.name} needs a number, and {request.variable} holds text.")
     return shaped(baseline, Request("age", "age", "spline")), shaped(modifiers, Request("age", "age", "line"))
 
@@ -233,4 +242,5 @@ def _described(design: Design, found: Survey) -> Design:
                 factor.cuts[-1] + 1,
             )
             typical[variable] = float(rounded_like(found.sample[variable].clip(low, high).mean(), (high - low) / 2))
-    return replace(design, ranges=ranges, typical=typical)
+    shown = {variable: round_values(found.sample[variable], found.fewest) for variable in ranges}
+    return replace(design, ranges=ranges, typical=typical, round_values=shown)

@@ -11,6 +11,7 @@ from multimorbid.cohort import Cohort, Shard
 from multimorbid.cohort.sex import sex_codes
 from multimorbid.network import Design, Levels, Number, Transitions, profiles_of
 from multimorbid.network.design import CLOCKS, Column, multiply
+from multimorbid.progression.design.changing import changing_in, columns_at
 
 _AGE_STEPS = (2.5, 2.0, 1.0, 0.5, 0.25)
 _FEWEST_AGE_CELLS = 35
@@ -114,8 +115,19 @@ class Frame:
         steps = ([factors[index].rotation[at][at] if marks[index] else 0 for index, at in each] for each in columns[1:])
         return np.array([0.0, *map(np.prod, steps)])
 
+    @property
+    def is_changing(self) -> np.ndarray:
+        """For each fixed part, whether a measurement changes it during follow-up."""
+        return np.array([bool(changing_in(self.design, column)) for column in self.fixed_columns])
+
+    def fixed_from(self, shard: Shard, rows: np.ndarray, ages: np.ndarray) -> np.ndarray:
+        """The fixed parts of the people in `rows`, from just after those `ages`."""
+        if not self.design.changing:
+            return self.fixed(shard)[rows]
+        return columns_at(shard, self.design, self.fixed_columns, rows, ages)
+
     def fixed(self, shard: Shard) -> np.ndarray:
-        """People × the fixed parts of the columns. The first is 1."""
+        """People × the fixed parts of the columns, as follow-up starts. The first is 1."""
         used = {index for column in self.fixed_columns for index, _ in column}
         profiles = profiles_of(shard) if used else pd.DataFrame()
         values = {index: self.design.factors[index].columns(profiles) for index in used}

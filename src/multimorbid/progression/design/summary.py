@@ -14,6 +14,7 @@ from multimorbid.network import profiles_of
 from multimorbid.network.design import CLOCKS
 from multimorbid.network.expressions import evaluate
 from multimorbid.network.factors import as_level, numbers
+from multimorbid.progression.design.changing import extremes_held, levels_held, with_later_values
 
 _SAMPLE = 50_000
 _MOST_LEVELS_COUNTED = 1_000
@@ -28,7 +29,7 @@ class Survey:
     onsets: pd.DataFrame
     """The age and year of the sample's onsets."""
     levels: dict[str, Counter[str | None]]
-    """People at each level of a categorical variable. `None` is missing."""
+    """People who are ever at each level of a categorical variable. `None` is missing."""
     missing: dict[tuple[str, str], int]
     bounds: dict[tuple[str, str], tuple[float, float] | None]
     """By variable and expression. Each leaves out the few most extreme people."""
@@ -91,9 +92,14 @@ def _survey_shard(
     _, profiles, span = _observed(shard)
     counts, tails = {}, {}
     for variable in categories:
-        found = profiles[variable].value_counts(dropna=False).head(_MOST_LEVELS_COUNTED)
+        held = levels_held(shard, variable) if variable in shard.readings else profiles[variable]
+        found = held.value_counts(dropna=False).head(_MOST_LEVELS_COUNTED)
         counts[variable] = {None if pd.isna(level) else as_level(level): int(n) for level, n in found.items() if n}
     for variable, expression in expressions:
+        if variable in shard.readings:
+            absent, lows, highs = extremes_held(shard, variable, expression)
+            tails[variable, expression] = absent, *_tails(lows, highs, tail)
+            continue
         start = numbers(profiles, variable)
         first, last = evaluate(expression, start), evaluate(expression, start + span * (variable in CLOCKS))
         if variable in CLOCKS and expression != "x":
@@ -111,6 +117,8 @@ def _sample(cohort: Cohort, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
         shard = part.load()
         seen, profiles, span = _observed(shard)
         later = span * shard.uniform(seed, "moment")[seen]
+        if shard.readings:
+            profiles = with_later_values(shard, profiles_of(shard), seed)[seen].reset_index(drop=True)
         people.append(profiles.assign(**{clock: profiles[clock] + later for clock in CLOCKS}))
         new = shard.episodes.prevalent == 0
         age = shard.episodes.onset[new]

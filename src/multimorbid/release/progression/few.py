@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from multimorbid.network import profiles_of
+from multimorbid.progression.design.changing import with_later_values
 from multimorbid.progression.design.structure import Structure
 from multimorbid.progression.fit import NetworkFit
 from multimorbid.progression.problem import Problem
@@ -28,7 +29,8 @@ class Few:
     @classmethod
     def of(cls, problem: Problem, fit: NetworkFit, largest: int) -> Self:
         sample = next(shard for part in problem.cohort.shards if len(shard := part.load()))
-        cells, candidates = Cells.of(problem.frame.design, profiles_of(sample)), fit.learnt.full.estimate.structure
+        profiles = with_later_values(sample, profiles_of(sample), problem.settings.seed)
+        cells, candidates = Cells.of(problem.frame.design, profiles), fit.learnt.full.estimate.structure
         predictor = fit.predictor.structure
         return cls(candidates, predictor, cells, support_of(problem, cells, candidates, predictor), largest)
 

@@ -11,12 +11,17 @@ import numpy as np
 
 from multimorbid.cohort import Shard
 from multimorbid.compute import Part, kernel, sum_over_shards
-from multimorbid.network import profiles_of
 from multimorbid.progression.design.frame import Frame
 from multimorbid.progression.design.structure import Structure
 from multimorbid.progression.likelihood.exact.histories import Histories
 from multimorbid.progression.likelihood.exact.poisson import parts_of
-from multimorbid.progression.likelihood.exact.situations import Points, Situations, events_of, situations_at
+from multimorbid.progression.likelihood.exact.situations import (
+    Points,
+    Situations,
+    events_of,
+    profiles_during,
+    situations_at,
+)
 from multimorbid.progression.problem import Problem
 from multimorbid.release.progression.cells import Cells
 
@@ -72,7 +77,8 @@ def _support(
 ) -> Support:
     (shard, histories), transitions, edges = part, len(layout.edge_of), len(layout.rank)
     events, (nodes, stages, scores) = events_of(histories, frame.nodes), layout.counted.shape
-    cell = cells.numbers(profiles_of(shard), events.person, frame.grid.middles(), histories.steps.cell[events.step])
+    known = profiles_during(events, histories, shard, frame)
+    cell = cells.numbers(*known, frame.grid.middles(), histories.steps.cell[events.step])
     found = Support(
         totals=np.zeros(transitions),
         by_cell=np.zeros((transitions, cells.size)),

@@ -144,6 +144,12 @@ _KINDS = {
         tables.modifier_table,
         lambda safe: _with_intervals(tables.modifier_table(safe.marked)),
     ),
+    "covariate_effects.csv": _Kind(
+        "Hazard ratios of covariates and measurements, in their own units. Any that rests on few events is left out.",
+        tables.EFFECT_COLUMNS,
+        tables.effect_table,
+        lambda safe: _with_intervals(tables.effect_table(safe.marked)),
+    ),
     "coefficients.csv": _Kind(
         "Regression coefficients of the baselines and the selected edges. Those that rest on few events are blank.",
         tables.COEFFICIENT_COLUMNS,

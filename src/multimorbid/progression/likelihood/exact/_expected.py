@@ -15,6 +15,7 @@ from multimorbid.network.windows import ABSENT
 from multimorbid.progression.likelihood.exact._vectors import BLOCK, add, every, exp, load, store
 from multimorbid.progression.likelihood.exact.histories import NO_NODE, Histories, stages_of_move
 from multimorbid.progression.likelihood.exact.situations import Points
+from multimorbid.progression.likelihood.exact.updates import Updates
 
 _PEOPLE_A_SUM = 1024  # Sums in single precision are kept this short.
 
@@ -38,6 +39,10 @@ class Layout(NamedTuple):
     in_time: np.ndarray
     """Cells × the functions of time that multiply the running sums. The first is 1."""
     score_weights: np.ndarray
+    column_rows: np.ndarray
+    """Where the baseline's rows for each of the person's own numbers start, and last where they end."""
+    modifies: np.ndarray
+    """For each of those numbers, whether it both changes and multiplies a parent's rows."""
 
 
 class Tables(NamedTuple):
@@ -56,27 +61,48 @@ class Course(NamedTuple):
     rates: np.ndarray
     """Spells × the batch, and zero where not at risk."""
     change_rows: np.ndarray
-    """Changes × (the first row, the row after the last, the spell from which it holds)."""
+    """Changes × (the first row, the row after the last, the spell from which it holds, its start in `own`)."""
     change_amount: np.ndarray
     own: np.ndarray
+    """Rows of the person's own numbers: one that picks out each number, then theirs at first and after each update."""
     sums: np.ndarray
     at_risk: np.ndarray
     counts: np.ndarray
     """2 × scores: each count, and its damped value."""
+    stage: np.ndarray
+    """Of each node. It is empty unless a number that changes `modifies`."""
 
 
 @kernel(inline=True)
 def _add_rows(layout: Layout, course: Course, change: Any, by_row: np.ndarray, sums: np.ndarray) -> None:
-    amount = course.change_amount[change]
+    amount, own = course.change_amount[change], course.change_rows[change, 3]
     for row in range(course.change_rows[change, 0], course.change_rows[change, 1]):
-        add(sums, layout.row_target[row], every(amount * course.own[layout.row_fixed[row]]) * load(by_row, row * BLOCK))
+        times = every(amount * course.own[own + layout.row_fixed[row]])
+        add(sums, layout.row_target[row], times * load(by_row, row * BLOCK))
 
 
 @kernel(inline=True)
-def _note(course: Course, changes: Any, first: Any, stop: Any, amount: Any, spell: Any) -> Any:
+def _note(course: Course, changes: Any, first: Any, stop: Any, amount: Any, spell: Any, own: Any) -> Any:
+    course.change_rows[changes, 3] = own
     course.change_rows[changes, 0], course.change_rows[changes, 1] = first, stop
     course.change_rows[changes, 2], course.change_amount[changes] = spell, amount
     return changes + np.uint64(1)
+
+
+@kernel(inline=True)
+def _update(updates: Updates, update: Any, layout: Layout, course: Course, changes: Any, spell: Any, own: Any) -> Any:
+    """Write the person's next row after that at `own`, and note the difference for every row that it multiplies."""
+    columns, column = len(layout.modifies), np.int64(updates.column[update])
+    for each in range(own, own + columns):
+        course.own[each + columns] = course.own[each]
+    course.own[own + columns + column], alone = updates.value[update], column * columns
+    more = updates.value[update] - course.own[own + column]
+    changes = _note(course, changes, layout.column_rows[column], layout.column_rows[column + 1], more, spell, alone)
+    for node in range(len(course.stage) * layout.modifies[column]):
+        first, stop = layout.stage_rows[node, ABSENT], layout.stage_rows[node, course.stage[node]]
+        if first != stop:
+            changes = _note(course, changes, first, stop, more, spell, alone)
+    return changes
 
 
 @kernel(inline=True)
@@ -84,8 +110,12 @@ def _follow(histories: Histories, person: Any, layout: Layout, coefficients: Tab
     """Fill in a person's course, and return the numbers of its spells and changes."""
     steps, width, sex = histories.steps, len(course.at_risk), histories.sex[person]
     nodes, scores = len(layout.stage_rows), len(layout.score_weights)
-    for column in range(len(course.own)):
-        course.own[column] = histories.fixed[person, column]
+    columns, updates, first_step = len(layout.modifies), histories.updates, np.int64(steps.offsets[person])
+    own, update, last_update = columns * columns, np.int64(updates.offsets[person]), updates.offsets[person + 1]
+    for column in range(columns):
+        course.own[own + column] = histories.fixed[person, column]
+    for column in range(len(course.stage)):
+        course.stage[column] = ABSENT
     for start in range(0, len(course.sums), BLOCK):
         store(course.sums, start, every(0))
     for start in range(0, width, BLOCK):
@@ -93,10 +123,13 @@ def _follow(histories: Histories, person: Any, layout: Layout, coefficients: Tab
     for score in range(scores):
         course.counts[0, score] = course.counts[1, score] = 0
     spells = applied = np.uint64(0)
-    changes = _note(course, applied, layout.free_rows[0], layout.free_rows[1], np.float32(1), spells)
+    changes = _note(course, applied, layout.free_rows[0], layout.free_rows[1], np.float32(1), spells, own)
 
     changed, cell = True, np.uint16(0)
     for step in range(np.uint64(steps.offsets[person]), np.uint64(steps.offsets[person + 1])):
+        while update < last_update and first_step + updates.step[update] == np.int64(step):
+            changes, changed = _update(updates, update, layout, course, changes, spells, own), True
+            own, update = own + columns, update + 1
         if steps.years[step] > 0 and (changed or steps.cell[step] != cell):
             for change in range(applied, changes):
                 _add_rows(layout, course, change, coefficients.by_row, course.sums)
@@ -111,9 +144,11 @@ def _follow(histories: Histories, person: Any, layout: Layout, coefficients: Tab
 
         node, (before, after) = np.uint16(steps.node[step]), stages_of_move(steps.move[step])
         left, reached = layout.stage_rows[node, np.uint8(before)], layout.stage_rows[node, np.uint8(after)]
+        if len(course.stage):
+            course.stage[node] = after
         if left != reached:
             sign = np.float32(1 if reached > left else -1)
-            changes, changed = _note(course, changes, min(left, reached), max(left, reached), sign, spells), True
+            changes, changed = _note(course, changes, min(left, reached), max(left, reached), sign, spells, own), True
         for was_present in range(2 * (before == ABSENT or after == ABSENT)):
             column = layout.column_of[transition_of(node, was_present, nodes)]
             if column >= 0:
@@ -127,7 +162,7 @@ def _follow(histories: Histories, person: Any, layout: Layout, coefficients: Tab
                     layout.free_rows[score + 1],
                     layout.free_rows[score + 2],
                 )
-                changes = _note(course, changes, first, stop, np.float32(value - course.counts[1, score]), spells)
+                changes = _note(course, changes, first, stop, np.float32(value - course.counts[1, score]), spells, own)
                 course.counts[1, score], changed = value, True
     return spells, applied
 
@@ -168,9 +203,9 @@ def add_expected(
                 for function in range(1, functions):
                     add(to_come, function * width + start, every(layout.in_time[cell, function]) * expected)
             while change >= 0 and course.change_rows[change, 2] == spell:
-                amount = course.change_amount[change]
+                amount, own = course.change_amount[change], course.change_rows[change, 3]
                 for row in range(course.change_rows[change, 0], course.change_rows[change, 1]):
-                    times = every(amount * course.own[layout.row_fixed[row]])
+                    times = every(amount * course.own[own + layout.row_fixed[row]])
                     add(recent.by_row, row * BLOCK, times * load(to_come, layout.row_target[row]))
                 change -= 1
         if (done + 1) % _PEOPLE_A_SUM == 0 or done + 1 == len(people):

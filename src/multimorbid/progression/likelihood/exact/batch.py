@@ -86,6 +86,7 @@ class Batch:
         row_owner, row_fixed, row_target = np.unravel_index(rows, shape)
 
         starts = np.searchsorted(row_owner, np.arange(shape[0] + 1)).astype(np.uint32)
+        by_column = np.searchsorted(row_owner * shape[1] + row_fixed, first_free * shape[1] + np.arange(shape[1] + 1))
         passed = np.argsort([0, *structure.timing.in_order])
         allowed = who_can_have(np.arange(len(SEXES)), numbering.spread(frame.limited_to, ANY_SEX))
         at_risk = np.zeros((len(SEXES), 2, self.width), np.float32)
@@ -101,6 +102,8 @@ class Batch:
             row_fixed.astype(np.uint32),
             np.ascontiguousarray(frame.moving[:, functions], np.float32),
             structure.scores,
+            by_column.astype(np.uint32),
+            np.isin(np.arange(shape[1]), row_fixed[row_owner < first_free]) & frame.is_changing,
         )
 
     def spread(self, coefficients: np.ndarray) -> Tables:
@@ -140,17 +143,20 @@ class Batch:
 
     def _course(self, histories: Histories) -> Course:
         steps, scores = int(np.diff(histories.steps.offsets).max(initial=0)), len(self.layout.score_weights)
-        changes = 1 + steps * (1 + scores)
+        updates, columns = int(np.diff(histories.updates.offsets).max(initial=0)), histories.fixed.shape[1]
+        nodes = len(self.layout.stage_rows) * bool(self.layout.modifies.any())
+        changes = 1 + steps * (1 + scores) + updates * (1 + min(nodes, steps))
         return Course(
             years=np.zeros(steps, np.float32),
             step=np.zeros(steps, np.uint32),
             rates=aligned_zeros(steps * self.width),
-            change_rows=np.zeros((changes, 3), np.uint32),
+            change_rows=np.zeros((changes, 4), np.uint32),
             change_amount=np.zeros(changes, np.float32),
-            own=np.zeros(histories.fixed.shape[1], np.float32),
+            own=np.eye(columns + 1 + updates, columns, dtype=np.float32).ravel(),
             sums=aligned_zeros(self.layout.in_time.shape[1] * self.width),
             at_risk=aligned_zeros(self.width),
             counts=np.zeros((2, scores)),
+            stage=np.zeros(nodes, np.uint8),
         )
 
 

@@ -17,6 +17,7 @@ from multimorbid.progression.likelihood.exact.histories import (
     move_between,
     stages_of_move,
 )
+from multimorbid.progression.likelihood.exact.updates import Updates
 
 _MOST_NODES = 12
 _MOST_PATTERNS = 2_048
@@ -43,7 +44,7 @@ def distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def collapsed(parts: Sequence[Part[Histories]], frame: Frame, timing: Timing) -> Histories | None:
     """Histories that expect the same events, in which a "person" is a pattern. `None` if they would be no shorter."""
-    if frame.nodes > _MOST_NODES:
+    if frame.nodes > _MOST_NODES or frame.design.changing:
         return None
     digits = np.append(timing.stages ** np.arange(frame.nodes), 0)
     merged, steps = None, 0
@@ -91,4 +92,4 @@ def _as_histories(totals: Totals, digits: np.ndarray, stages: int) -> Histories:
     steps.years[spends], steps.cell[spends] = totals.years[order], cell
     steps.move[~spends] = move_between(before, after)[row[~spends], node[~spends]]
     fixed, sex = totals.patterns[:, :-1].copy(), totals.patterns[:, -1].astype(np.int8)
-    return Histories(steps, fixed, sex, np.zeros((2, len(sex))))
+    return Histories(steps, fixed, sex, np.zeros((2, len(sex))), Updates.none(len(sex)))

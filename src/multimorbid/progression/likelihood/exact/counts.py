@@ -83,7 +83,8 @@ def cohort_counts(histories: Histories, frame: Frame, edgeless: Structure) -> Co
     years_in, arrivals = np.zeros((2, frame.nodes + 1, timing.stages))
     years, followed = _count_years(histories.steps, years_in, arrivals)
     years_in[:, ABSENT] = arrivals[:, ABSENT] = 0
-    sizes = years, followed, np.square(histories.fixed).sum(axis=0), len(histories.steps.cell)
+    squares = histories.updates.largest_squares(histories.fixed)
+    sizes = years, followed, squares.sum(axis=0), len(histories.steps.cell)
     by_transition = np.bincount(events.transition, minlength=count), people, sums, pair_events
     return CohortCounts(*by_transition, years_in[:-1], arrivals[:-1], *sizes)
 

@@ -10,7 +10,9 @@ from multimorbid.cohort import Shard
 from multimorbid.cohort.sex import can_have
 from multimorbid.compute import kernel
 from multimorbid.network.windows import ABSENT, FIRST_WINDOW, LONG_STANDING
+from multimorbid.progression.design.changing import Changes, changes_of
 from multimorbid.progression.design.frame import Frame
+from multimorbid.progression.likelihood.exact.updates import NEVER, Updates
 
 NO_NODE = -1
 EVENT = 128
@@ -34,10 +36,11 @@ class Steps(NamedTuple):
 class Histories(NamedTuple):
     steps: Steps
     fixed: np.ndarray
-    """People × the parts of the design's columns that do not move with age or year."""
+    """People × the parts of the design's columns that do not move with age or year, before any `updates`."""
     sex: np.ndarray
     draws: np.ndarray
     """2 × people in [0, 1): for folds, and for sampling."""
+    updates: Updates
 
     def load(self) -> "Histories":
         return self
@@ -79,14 +82,19 @@ def histories_of(shard: Shard, frame: Frame, cuts: np.ndarray, seed: int) -> His
     periods, grid, sex = shard.periods, frame.grid, frame.sexes(shard)
     episodes = shard.episodes._replace(condition=frame.node_of[shard.episodes.condition])
     cells = (periods.end - periods.start).sum() * (1 / grid.age_step + (grid.years > 1)) + 4 * len(periods.start)
+    fixed = frame.fixed(shard)
+    changes = changes_of(shard, frame.design, frame.fixed_columns, fixed)
+    updates = Updates(changes.offsets, np.full(len(changes.age), NEVER, np.int32), changes.column, changes.value)
+    cells += len(changes.age)
     steps = empty_steps(len(shard), int(cells) + (2 + len(cuts)) * len(episodes.onset) + len(shard))
     most_moves = (2 + len(cuts)) * np.diff(episodes.offsets).max(initial=0) + 2
     people = _People(np.nan_to_num(shard.entry, nan=-np.inf), shard.death, np.nan_to_num(shard.birth), sex)
     moves = _Moves(np.empty(most_moves), np.empty(most_moves, np.int64))
-    _lay_out(_copied(periods), _copied(episodes), _copied(people), frame.limited_to, grid, cuts, moves, steps)
+    given = _copied(periods), _copied(episodes), changes, _copied(people)
+    _lay_out(*given, frame.limited_to, grid, cuts, moves, steps, updates.step)
     steps = Steps(steps.offsets, *(values[: steps.offsets[-1]].copy() for values in steps[1:]))
     draws = np.array([shard.uniform(seed, "progression folds"), shard.uniform(seed, "progression sample")])
-    return Histories(steps, frame.fixed(shard), sex, draws)
+    return Histories(steps, fixed, sex, draws, updates)
 
 
 def _copied(arrays: Any) -> Any:
@@ -130,17 +138,20 @@ def _list_moves(episodes: Any, people: _People, person: int, limited_to: Any, cu
 def _lay_out(
     periods: Any,
     episodes: Any,
+    changes: Changes,
     people: _People,
     limited_to: np.ndarray,
     grid: Any,
     cuts: np.ndarray,
     moves: _Moves,
     steps: Steps,
+    step_of_change: np.ndarray,
 ) -> None:
     made = 0
     for person in range(len(people.sex)):
         _list_moves(episodes, people, person, limited_to, cuts, moves)
         birth, coming = people.birth[person], 0
+        change, last_change = changes.offsets[person], changes.offsets[person + 1]
         for period in range(periods.offsets[person], periods.offsets[person + 1]):
             now, end = max(periods.start[period], people.entry[person]), periods.end[period]
             at_risk = False
@@ -154,6 +165,11 @@ def _lay_out(
                 at_risk = now < end
                 if at_risk:
                     until = min(end, moves.time[coming], (np.floor(now / grid.age_step + 1e-12) + 1) * grid.age_step)
+                    while change < last_change and changes.age[change] <= now:
+                        step_of_change[change] = made - steps.offsets[person]
+                        change += 1
+                    if change < last_change:
+                        until = min(until, changes.age[change])
                     if grid.years > 1:
                         until = min(until, np.floor(birth + now + 1e-9) + 1 - birth)
                     middle = (now + until) / 2

@@ -51,7 +51,8 @@ class Sample(NamedTuple):
 
 def rarity_of(histories: Histories, counts: CohortCounts) -> np.ndarray:
     """At least 1, and about one over the share of people at the person's rarest level."""
-    return (np.square(histories.fixed) * counts.followed / np.maximum(counts.squares, 1e-9)).max(axis=1, initial=1)
+    squares = histories.updates.largest_squares(histories.fixed)
+    return (squares * counts.followed / np.maximum(counts.squares, 1e-9)).max(axis=1, initial=1)
 
 
 class _Chances(NamedTuple):
@@ -80,4 +81,5 @@ def _drawn(histories: Histories, chances: _Chances) -> Histories:
     kept = np.repeat(steps.offsets[people], lengths) + counting(lengths)
     years = (steps.years[kept] / np.repeat(chance[people], lengths)).astype(np.float32)
     steps = Steps(np.cumsum(np.append(0, lengths), dtype=np.int32), years, *(values[kept] for values in steps[2:]))
-    return Histories(steps, histories.fixed[people], histories.sex[people], histories.draws.take(people, axis=1))
+    own = histories.fixed[people], histories.sex[people], histories.draws.take(people, axis=1)
+    return Histories(steps, *own, histories.updates.of(people))

@@ -3,11 +3,15 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
+from multimorbid.cohort import Shard
 from multimorbid.compute import kernel
+from multimorbid.network import profiles_of
 from multimorbid.network.terms import damped
 from multimorbid.network.transitions import transition_of
 from multimorbid.network.windows import ABSENT
+from multimorbid.progression.design.changing import changes_of
 from multimorbid.progression.design.frame import Frame
 from multimorbid.progression.design.structure import Structure
 from multimorbid.progression.likelihood.exact.histories import EVENT, NO_NODE, Histories, Steps, stages_of_move
@@ -62,10 +66,26 @@ def situations_at(
     present = np.zeros((2, frame.nodes + 1), np.int64)
     _list_conditions(steps, person, step, structure.timing.tied if with_ties else ABSENT, present, found)
     parts = np.hstack([frame.baseline, frame.modifiers[:, : structure.modifiers]])
-    _fill_columns(
-        histories.fixed, frame.moving, parts, structure.baseline, structure.scores, person, steps.cell[step], found
-    )
+    fixed, row = histories.fixed, person
+    if len(histories.updates.step):
+        fixed = histories.updates.applied(fixed, person, step - steps.offsets[person])[0]
+        row = np.arange(len(person), dtype=person.dtype)
+    _fill_columns(fixed, frame.moving, parts, structure.baseline, structure.scores, row, steps.cell[step], found)
     return found
+
+
+def profiles_during(
+    points: Points, histories: Histories, shard: Shard, frame: Frame
+) -> tuple[pd.DataFrame, np.ndarray]:
+    """The covariates and measurements, in their own units, that the points' rates rest on; and each point's row."""
+    profiles, person = profiles_of(shard), points.person
+    if not len(histories.updates.step):
+        return profiles, person
+    latest = histories.updates.applied(histories.fixed, person, points.step - histories.steps.offsets[person])[1]
+    changed_at = changes_of(shard, frame.design, frame.fixed_columns, histories.fixed).age
+    entry_age = profiles["entry_age"].to_numpy()[person]
+    known = shard.values_at(person, np.where(latest < 0, entry_age, changed_at[latest]))
+    return known.assign(entry_age=entry_age), np.arange(len(person))
 
 
 @kernel()

@@ -54,9 +54,9 @@ def panel_of(shard: Shard, frame: Frame, with_death: bool, seed: int) -> Panel:
     person, years = gaps.person[gap], (gaps.years / legs)[gap]
     evidence = known[gaps.visit[gap]] * (position == 0)[:, None]
     cell = frame.grid.cells(gaps.start[gap] + (position + 0.5) * years, shard.birth[person])
-    fixed, sex = frame.fixed(shard), frame.sexes(shard)
+    fixed, sex = frame.fixed_from(shard, gaps.person, gaps.start), frame.sexes(shard)[gaps.person]
     pattern = distinct_rows(np.column_stack([fixed, sex]))[1]
-    example, profile = distinct_rows(np.column_stack([pattern[person], cell]))
+    example, profile = distinct_rows(np.column_stack([pattern[gap], cell]))
 
     follows = np.append(False, gaps.arrives[:-1] & (np.diff(gaps.visit) == 1))[gap]
     first = np.flatnonzero((position == 0) & (~follows | (evidence[:, 0] == bits.sum())))
@@ -81,7 +81,7 @@ def panel_of(shard: Shard, frame: Frame, with_death: bool, seed: int) -> Panel:
         weight.astype(float),
     )
     draw = shard.uniform(seed, "progression folds")[person[first]]
-    return Panel(chains, fixed[person[example]], sex[person[example]], cell[example], seen, draw)
+    return Panel(chains, fixed[gap[example]], sex[gap[example]], cell[example], seen, draw)
 
 
 def batches(chains: Chains, rows: int, separately: bool) -> Iterator[tuple[Chains, np.ndarray, slice]]:

@@ -73,7 +73,7 @@ def _intervals(shard: Shard, frame: Frame, counts: CohortCounts, with_death: boo
     allowed, before = who_can_have(sex, frame.limited_to).T, before.T.astype(np.float32, order="C")
     rates = np.array([[share * speed] * _HALVES for share in (lasting, 1 - lasting)])[..., None]
     return Intervals(
-        frame.fixed(shard)[gaps.person].T,
+        frame.fixed_from(shard, gaps.person, gaps.start).T,
         frame.grid.cells(gaps.start + gaps.years / 2, shard.birth[gaps.person]),
         sex,
         shard.uniform(seed, "progression folds")[gaps.person],
