@@ -89,6 +89,8 @@ class Records:
     """`person`, `time`, `name`, `unit`, and the value as a `number` or else as `text`. Any may be NULL."""
     changing: list[str] = field(default_factory=list)
     """The covariates whose later values are among the `measurements`."""
+    asked_for: list[str] = field(default_factory=list)
+    """The measurements that the user named, each of which must have some rows."""
 
     @property
     def is_panel(self) -> bool:

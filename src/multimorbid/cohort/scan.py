@@ -79,6 +79,9 @@ def scan(records: Records, scratch: Path) -> Scan:
     catalogue, measured = Catalogue(records.changing), None
     if records.measurements is not None:
         measured = deal("measurements", records.measurements, catalogue.numbered, SCHEMA)
+    for name in sorted(set(records.asked_for) - {label.name for label in catalogue.kinds}):
+        advice = "Check its codes. They are looked for in OMOP, MEDS, FHIR and CPRD."
+        raise InputError(f"--measure finds no row of {name} in the source. {advice}")
 
     covariates = {name: levels.of(name) for name in names if not levels.has_too_many(name)}
     notes = [

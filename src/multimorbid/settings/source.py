@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from multimorbid.settings.base import Settings, setting, text_encoding
+from multimorbid.settings.measurements import named
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -11,6 +12,9 @@ class SourceSettings(Settings):
     people: str | None = setting(None, "Table of people: birth, observation, death and covariates.", path=True)
     measurements: tuple[str, ...] = setting(
         (), "Table of values that change, such as blood pressure: person, date or age, name and value.", path=True
+    )
+    measure: tuple[str, ...] = setting(
+        (), "NAME=CODE: a measurement to read from OMOP, MEDS, FHIR or CPRD, such as sbp=8480-6.", check=named
     )
     format: str | None = setting(
         None,

@@ -7,6 +7,7 @@ from datetime import date
 import numpy as np
 
 from multimorbid.progress import log
+from multimorbid.sources.coded_values import from_cprd
 from multimorbid.sources.covariates import sex_from
 from multimorbid.sources.extract import NO_TIME, Extract, Request, born, dated, events, not_after, union
 from multimorbid.sources.people import gather
@@ -42,6 +43,7 @@ def read(request: Request) -> Extract:
         queries.append(query)
     if request.settings.medicines:
         queries.append(_medicines(request))
+    from_cprd(request)
     notes = ["People are observed while registered, and while their practice contributes data."]
     first, last, eligible = NO_TIME, NO_TIME, "true"
     if hospital:

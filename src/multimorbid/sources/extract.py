@@ -187,6 +187,7 @@ class Extract:
             censor_day=request.day("censor_date"),
             measurements=measured,
             changing=request.measured.covariates,
+            asked_for=[item.partition("=")[0].strip() for item in request.settings.measure],
         )
 
 

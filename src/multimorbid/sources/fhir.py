@@ -1,9 +1,10 @@
-"""FHIR R4 exports, as NDJSON or Bundles: Patient, Condition and Encounter resources."""
+"""FHIR R4 exports, as NDJSON or Bundles: Patient, Condition, Encounter and Observation resources."""
 
 from multimorbid.errors import InputError
 from multimorbid.records import DAYS_PER_YEAR, LeftOut
+from multimorbid.sources.coded_values import looked_up, names_by_code
 from multimorbid.sources.covariates import sex_from
-from multimorbid.sources.extract import Extract, Request, events, union
+from multimorbid.sources.extract import Extract, Request, events, measurements, union
 from multimorbid.sources.fhir_files import files_by_kind, kinds_in
 from multimorbid.sources.people import UNDATED, gather
 from multimorbid.tables import literal
@@ -21,6 +22,14 @@ _TIMINGS = {
     "Period": _PERIOD,
     "Range": f"STRUCT(low {_AGE}, high {_AGE})",
     "String": "VARCHAR",
+}
+_RESULT = {
+    "code": _CONCEPT,
+    "valueQuantity": "STRUCT(value DOUBLE, comparator VARCHAR, code VARCHAR, unit VARCHAR)",
+    "valueCodeableConcept": _CONCEPT,
+    "valueInteger": "DOUBLE",
+    "valueBoolean": "BOOLEAN",
+    "valueString": "VARCHAR",
 }
 _ELEMENTS = {
     "Patient": {
@@ -48,6 +57,14 @@ _ELEMENTS = {
         "contained": f"STRUCT(id VARCHAR, code {_CONCEPT})[]",
     },
     "Medication": {"id": "VARCHAR", "code": _CONCEPT},
+    "Observation": {
+        "subject": _REFERENCE,
+        "status": "VARCHAR",
+        **dict.fromkeys(("effectiveDateTime", "effectiveInstant", "issued"), "VARCHAR"),
+        "effectivePeriod": _PERIOD,
+        **_RESULT,
+        "component": f"STRUCT({', '.join(f'{name} {shape}' for name, shape in _RESULT.items())})[]",
+    },
 }
 _DAYS_IN = {"a": DAYS_PER_YEAR, "y": DAYS_PER_YEAR, "m": DAYS_PER_YEAR / 12, "w": 7, "d": 1}
 _WITHDRAWN = {
@@ -68,7 +85,8 @@ def recognises(request: Request) -> bool:
 
 
 def read(request: Request) -> Extract:
-    files = files_by_kind(request, [kind for kind in _ELEMENTS if request.settings.medicines or "Medic" not in kind])
+    kinds = [kind for kind in _ELEMENTS if request.settings.medicines or "Medic" not in kind]
+    files = files_by_kind(request, [kind for kind in kinds if request.settings.measure or kind != "Observation"])
 
     def resources(kind: str) -> str:
         if kind not in files:
@@ -100,6 +118,8 @@ def read(request: Request) -> Extract:
     if request.settings.medicines:
         products = resources("Medication") if "Medication" in files else None
         query = union([query, _medicines(resources("MedicationRequest"), products)])
+    if "Observation" in files:
+        request.measured.queries.append(_observations(resources("Observation"), names_by_code(request)))
     # An onset may be history, told long afterwards, so only encounters and dates of recording start observation.
     seen = f"""SELECT person, min(began) AS first, max(ended) AS last FROM (
         SELECT person, began, coalesce(ended, began) AS ended FROM {visits} UNION ALL
@@ -140,6 +160,28 @@ def _medicines(requests: str, products: str | None) -> str:
         f"CASE WHEN coalesce(status, '') NOT IN ({_NEVER_HAPPENED}) THEN {named} END",
         _day("authoredOn"),
         "'medicine'",
+    )
+
+
+def _observations(resources: str, names: dict[str, str]) -> str:
+    """A blood pressure is one Observation with two components, so each of those counts as a result of its own."""
+    whole = ", ".join(f"{element} := {element}" for element in _RESULT)
+    time = _day('coalesce(effectiveDateTime, effectiveInstant, effectivePeriod."end", effectivePeriod.start, issued)')
+    results = f"""SELECT {_id("subject")} AS person, {time} AS taken,
+        unnest(list_prepend(struct_pack({whole}), component)) AS result
+        FROM {resources} AND coalesce(status, '') NOT IN ({_NEVER_HAPPENED})"""
+    name = f"list_min(list_transform(result.code.coding, lambda one: {looked_up('one.code', names)}))"
+    quantity, answer = "result.valueQuantity", "result.valueCodeableConcept"
+    return measurements(
+        f"({results}) WHERE {name} IS NOT NULL",
+        "person",
+        "taken",
+        name,
+        f"""CASE WHEN {quantity}.comparator IS NULL
+            THEN coalesce({quantity}.value, result.valueInteger, result.valueBoolean::DOUBLE) END""",
+        f"""coalesce({quantity}.comparator, {answer}.coding[1].display, {answer}.text, {answer}.coding[1].code,
+            result.valueString)""",
+        f"coalesce({quantity}.code, {quantity}.unit)",
     )
 
 

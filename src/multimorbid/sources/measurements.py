@@ -69,6 +69,8 @@ def add_table(request: Request, table: Table, extract: Extract) -> None:
 
 def values_in(table: Table, column: str) -> tuple[str, str]:
     """SQL for the value as a number, and as text. One column may hold pressures beside smoking habits."""
+    if table.types[column] == "FLOAT":  # So that 36.6 does not become 36.599998.
+        return f"({table.number(column)})::FLOAT::VARCHAR::DOUBLE", "NULL"
     if table.is_number(column):
         return table.number(column), "NULL"
     text, raw = table.text(column), table.raw(column)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from multimorbid.errors import InputError
 from multimorbid.records import LeftOut
+from multimorbid.sources.coded_values import from_meds
 from multimorbid.sources.extract import NO_TIME, Extract, Request, dated
 from multimorbid.sources.people import UNDATED, People
 from multimorbid.tables import Table, literal, quoted
@@ -51,6 +52,7 @@ def read(request: Request) -> Extract:
     counted = table.fetch(f"SELECT {code}, {origin or literal('')}, count(*) FROM {table.sql} GROUP BY {keys}")
     counts = {(text or "", source): count for text, source, count in counted}
     wanted = _meanings(request, counts)
+    from_meds(request, table, person, {text for text, _ in counts})
     systems, names = zip(*wanted.values(), strict=True)
     texts, sources = zip(*wanted, strict=True)
     # As categories, these reach the cohort as numbers and not as millions of strings.

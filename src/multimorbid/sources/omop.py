@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from multimorbid.codes import icd9
 from multimorbid.codes.systems import ICD, system_of_column
 from multimorbid.errors import InputError
+from multimorbid.sources.coded_values import from_omop
 from multimorbid.sources.covariates import sex_from
 from multimorbid.sources.database import Finder, tables_in
 from multimorbid.sources.extract import NO_TIME, Extract, Request, born, dated, events, not_after, union
@@ -65,6 +66,7 @@ def _read(request: Request, find: Finder) -> Extract:
     conditions = _required(request, find, "condition_occurrence", (*_CONDITION, *_CONDITION_SOURCE, *_named(request)))
     concepts = _concepts(request, find)
     query, note = _conditions(request, conditions, concepts)
+    from_omop(request, find, concepts)
     if request.settings.medicines:
         query = union([query, _medicines(request, find, concepts)])
     labels = f"SELECT code, name AS label FROM {concepts} WHERE system NOT LIKE 'ICD%'"
