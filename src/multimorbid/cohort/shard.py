@@ -133,7 +133,7 @@ class Shard:
         return found
 
     def values_at(self, rows: np.ndarray, ages: np.ndarray, names: Collection[str] | None = None) -> pd.DataFrame:
-        """The covariates and latest measurements of the people in `rows`, as known by those `ages`, that day included."""
+        """The covariates and latest measurements of the people in `rows`, as known by those `ages` inclusive."""
         fixed = [name for name in self.covariates if names is None or name in names]
         latest = {
             name: readings.typed(readings.at(rows, ages))
@@ -172,6 +172,13 @@ class Shard:
         """The same people with other periods, episodes, contacts or visits."""
         name = type(ragged).__name__
         return type(self)(self.table.drop_columns(name).append_column(name, _list_column(ragged)))
+
+    def with_covariates(self, values: pd.DataFrame) -> Self:
+        """The same people with other values of some covariates."""
+        table = self.table
+        for name in values:
+            table = table.drop_columns(f"{COVARIATE}{name}").append_column(f"{COVARIATE}{name}", pa.array(values[name]))
+        return type(self)(table)
 
     def with_readings(self, readings: Mapping[str, Readings]) -> Self:
         table = self.table

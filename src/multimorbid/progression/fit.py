@@ -4,8 +4,6 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from multimorbid.cohort import Cohort
-from multimorbid.compute import one_blas_thread
 from multimorbid.network import InitialState, Network
 from multimorbid.progression.design.frame import Frame
 from multimorbid.progression.estimates import Estimate
@@ -15,7 +13,6 @@ from multimorbid.progression.likelihood.exact.counts import CohortCounts
 from multimorbid.progression.predictor import for_prediction, network_of
 from multimorbid.progression.problem import Problem
 from multimorbid.progression.selection.shortcuts import without_shortcuts
-from multimorbid.settings.progression import ProgressionSettings
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,10 +30,8 @@ class NetworkFit:
         return replace(network_of(self.frame, self.nodes, self.predictor), initial=self.initial)
 
 
-def fit_network(cohort: Cohort, settings: ProgressionSettings) -> NetworkFit:
-    with one_blas_thread():
-        problem = Problem.of(cohort, settings)
-        return replace(fit_rates(problem), initial=initial_state(problem))
+def fit_network(problem: Problem) -> NetworkFit:
+    return replace(fit_rates(problem), initial=initial_state(problem))
 
 
 def fit_rates(problem: Problem) -> NetworkFit:

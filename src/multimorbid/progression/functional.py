@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from multimorbid.cohort import Cohort
+from multimorbid.compute import one_blas_thread
 from multimorbid.network import Network
 from multimorbid.progression import tables
 from multimorbid.progression.fit import fit_network, fit_rates
 from multimorbid.progression.fitted import FittedNetwork
+from multimorbid.progression.missing.pooling import pooled_tables
 from multimorbid.progression.problem import Problem
 from multimorbid.settings.progression import ProgressionSettings
 
@@ -31,10 +33,13 @@ class FunctionalCTBN(ProgressionSettings, FittedNetwork):
     """
 
     def fit(self, cohort: Cohort) -> Self:
-        fit = fit_network(cohort, ProgressionSettings(**self.checked()))
-        self.edges_, self.edge_timing_ = tables.edge_table(fit), tables.timing_table(fit)
-        self.edge_modifiers_, self.coefficients_ = tables.modifier_table(fit), tables.coefficient_table(fit)
-        self.liabilities_, self.covariate_effects_ = tables.liability_table(fit), tables.effect_table(fit)
+        with one_blas_thread():
+            problem = Problem.of(cohort, ProgressionSettings(**self.checked()))
+            fit = fit_network(problem)
+            ratios = pooled_tables(problem, fit)
+        self.edges_, self.edge_timing_ = ratios["edges"], ratios["edge_timing"]
+        self.edge_modifiers_, self.covariate_effects_ = ratios["edge_modifiers"], ratios["covariate_effects"]
+        self.liabilities_, self.coefficients_ = tables.liability_table(fit), tables.coefficient_table(fit)
         self.path_, self.cross_validation_, self.mixture_ = tables.path_table(fit), fit.learnt.curve, fit.learnt.mixture
         self.penalty_, self.log_likelihood_ = fit.learnt.penalty, fit.learnt.refit.log_likelihood
         self.network_, self.likelihood_, self.notes_ = fit.network(), fit.method, fit.notes

@@ -10,9 +10,9 @@ import pandas as pd
 from multimorbid import limits
 from multimorbid.cohort import Cohort
 from multimorbid.errors import InputError
-from multimorbid.network import DEATH
+from multimorbid.network import DEATH, Design
 from multimorbid.outputs import first_few
-from multimorbid.progression.design.fitting import fit_design
+from multimorbid.progression.design.fitting import covariates_used, fit_design
 from multimorbid.progression.design.frame import Frame
 from multimorbid.progression.design.resolution import SLACK, in_whole_units, resolution_of
 from multimorbid.progression.design.structure import Structure
@@ -21,6 +21,7 @@ from multimorbid.progression.likelihood import Likelihood, Objective
 from multimorbid.progression.likelihood.exact.poisson import ExactTimes
 from multimorbid.progression.likelihood.panel.joint import AUTOMATIC_NODES, MOST_NODES, JointPanel
 from multimorbid.progression.likelihood.panel.two_state import TwoStatePanel
+from multimorbid.progression.missing.complete import complete_time
 from multimorbid.progression.optimise.newton import Newton, Tolerance
 from multimorbid.progression.optimise.prior import Prior
 from multimorbid.settings.progression import WINDOWS, ProgressionSettings
@@ -51,11 +52,14 @@ class Problem:
     notes: list[str]
 
     @classmethod
-    def of(cls, cohort: Cohort, settings: ProgressionSettings, fewest: int = 1) -> Self:
-        """A level of a covariate needs `fewest` people for a term of its own."""
+    def of(cls, cohort: Cohort, settings: ProgressionSettings, fewest: int = 1, design: Design | None = None) -> Self:
+        """A level of a covariate needs `fewest` people for a term of its own. Without a `design`, one is fitted."""
         settings.refuse_for(cohort.conditions, cohort.is_panel)
         cohort.require_follow_up()
         notes: list[str] = []
+        if settings.missing == "complete" and (names := covariates_used(cohort, settings)):
+            cohort = cohort.map(complete_time, names)
+            notes.append(f"Time at risk counts only while all of these are known (complete cases): {first_few(names)}.")
         kept = cohort.people_with > cohort.small_count
         if not kept.any():
             raise TooLittleData("No condition is held by enough people to model its progression.")
@@ -66,7 +70,7 @@ class Problem:
             notes.append("Conditions held by too few people are left out of the network.")
         nodes = cohort.conditions[kept].reset_index(drop=True)
         method = _method(cohort, settings, len(nodes))
-        frame = Frame.build(cohort, kept, fit_design(cohort, settings, notes, fewest))
+        frame = Frame.build(cohort, kept, design or fit_design(cohort, settings, notes, fewest))
         timing, slack = _timing(cohort, settings, notes)
         exact, numbering = ExactTimes.of(cohort, frame, timing, settings.seed, slack), frame.transitions
         by_node = np.argsort(numbering.node, kind="stable")

@@ -26,6 +26,10 @@ class ProgressionSettings(Seeded):
         "Formula for what changes a parent's effect; '1' for nothing. Default: the covariates but for year and "
         "measurements, with age linear.",
     )
+    missing: Literal["indicator", "complete", "impute"] = setting(
+        "indicator", "Give missing values a term of their own, keep complete cases, or impute them for the ratios."
+    )
+    imputations: int = setting(10, "The number of imputations, with --missing impute.", low=2, high=200)
     components: int = setting(
         0,
         "Reduce the covariates other than age and year to this many principal components. 0 keeps them.",
@@ -92,6 +96,7 @@ class ProgressionSettings(Seeded):
     def without_effect(values: Mapping[str, Any]) -> dict[str, list[str]]:
         return {
             "beside --max-parents 0, which fits no edges": ["require"] * (not values["max_parents"]),
+            "without --missing impute": ["imputations"] * (values["missing"] != "impute"),
             "without --components": ["kernel_pca"] * (not values["components"]),
         }
 

@@ -71,6 +71,12 @@ def fit_design(cohort: Cohort, settings: ProgressionSettings, notes: list[str], 
     return _described(design, found)
 
 
+def covariates_used(cohort: Cohort, settings: ProgressionSettings) -> list[str]:
+    """Those of the cohort's covariates and measurements that the formulas name."""
+    named = {request.variable for terms in _requested(cohort, settings) for term in terms for request in term}
+    return [name for name in cohort.variables if name in named]
+
+
 def _requested(cohort: Cohort, settings: ProgressionSettings) -> tuple[Terms, Terms]:
     """The terms of the baseline and of the modifiers, with each bare name given its shape."""
     variables = [*cohort.variables, *["age", "entry_age"] * cohort.has_ages, *["year"] * cohort.has_calendar]

@@ -17,6 +17,7 @@ from multimorbid.progression.initial_state import initial_state
 from multimorbid.progression.problem import Problem
 from multimorbid.release.progression.few import Few
 from multimorbid.release.progression.fit import released_fit, released_notes, released_predictor
+from multimorbid.release.progression.imputed import with_imputation
 from multimorbid.release.progression.on_entry import released_initial_state
 from multimorbid.release.progression.tables import empty_tables, exact_tables, released_tables
 from multimorbid.settings.progression import ProgressionSettings
@@ -37,9 +38,11 @@ def released(cohort: Cohort, settings: ProgressionSettings, largest_hidden: int)
         if largest_hidden:
             safe = released_fit(problem, exact, largest_hidden)
             fit = replace(safe.fit, initial=released_initial_state(problem, largest_hidden))
-            tables, notes = released_tables(exact, safe), released_notes(problem, safe)
+            tables = with_imputation(problem, exact, released_tables(exact, safe), largest_hidden)
+            notes = released_notes(problem, safe)
         else:
-            fit, tables, notes = replace(exact, initial=initial_state(problem)), exact_tables(exact), exact.notes
+            fit = replace(exact, initial=initial_state(problem))
+            tables, notes = with_imputation(problem, exact, exact_tables(exact), 0), exact.notes
         timing = problem.edgeless.timing
         resolved = {"likelihood": fit.method, "windows": [*timing.cuts[timing.lagged :]], "penalty": fit.learnt.penalty}
         return Released(tables, fit.network(), notes, {key: item for key, item in resolved.items() if item is not None})
