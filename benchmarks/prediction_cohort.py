@@ -20,8 +20,9 @@ import pandas as pd
 import multimorbid as mm
 from benchmarks.cohorts import WORK
 from benchmarks.harness import show, timed_command
+from multimorbid.compute import map_tasks
 from multimorbid.inference import People, people_at
-from multimorbid.inference.course import course_of
+from multimorbid.inference.course import Marginals, course_of
 from multimorbid.inference.inputs.table import TableReader
 from multimorbid.inference.sampling.hazards import sampled_marginals
 from multimorbid.inference.sampling.sampler import stratified_thresholds
@@ -123,9 +124,14 @@ def accuracy(model, people):
     """Against trajectories whose rates change every quarter. Conditions that someone has already do not count."""
     network, years, rows = model.network_, np.array([1.0, 5, 10]), []
     starts, wiring = TableReader(network, people).read(people)[1], wiring_of(network)
-    course = course_of(network, starts.profiles, len(starts), years, 0.25)
-    rounds = (stratified_thresholds(20, 500, len(wiring.columns), seed) for seed in range(TRAJECTORIES // 10_000))
-    true = sampled_marginals(network, wiring, course, starts, rounds, np.tile(np.arange(20), (len(starts), 1)))
+
+    def sampled(half):
+        course = course_of(network, half.profiles, len(half), years, 0.25)
+        rounds = (stratified_thresholds(20, 500, len(wiring.columns), seed) for seed in range(TRAJECTORIES // 10_000))
+        return sampled_marginals(network, wiring, course, half, rounds, np.tile(np.arange(20), (len(half), 1)))
+
+    halves = [starts[rows] for rows in np.array_split(np.arange(len(starts)), 2)]
+    true = Marginals(*map(np.concatenate, zip(*map_tasks(sampled, halves), strict=True)))
     for mark, horizon in enumerate(years):
         found = model.predict(people, horizon)
         cell = found["person"].cat.codes, mark, pd.Index([*network.conditions, "death"]).get_indexer(found["condition"])

@@ -11,7 +11,15 @@ from multimorbid.inference import Predictor, batch
 from multimorbid.inference._elementary import exp
 from multimorbid.inference.equations._kernels import time_in_stages
 from multimorbid.network import written_network
-from tests.inference.networks import WINDOWS, fading, liable, people_with_histories, random_network, with_burden
+from tests.inference.networks import (
+    WINDOWS,
+    fading,
+    liable,
+    people_with_histories,
+    random_network,
+    with_burden,
+    with_scores,
+)
 from tests.inference.test_windows import arrest, survival
 
 
@@ -95,6 +103,23 @@ def test_nearly_every_risk_in_a_large_network_is_within_three_percent_of_samplin
     present = within_tolerance(found["present"], true["present"], 2 * true["error"]).groupby(found["years"]).mean()
     assert (present >= [0.99, 0.98, 0.93]).all(), present
     assert (found["present"] <= found["ever"]).all()
+
+
+def test_bursts_of_diagnoses_and_the_lull_after_them(by):
+    """Conditions that are recorded at the next visit give a first window far above 1, and a second below it."""
+    network = written_network(
+        {f"c{place}": 0.004 for place in range(100)}, death=0.02, slopes={"age": 0.04}, windows=WINDOWS
+    )
+    network = with_scores(
+        network, np.full((1, 100), 0.3), network.numbering.joined([[0.9], [1.3], [-0.5]], 0, [[0.9], [0], [0]]).T
+    )
+    people = pd.DataFrame({"age": 60, "have": ["", "c0@0.5;c1@0.6", "c0@0;c1;c2;c3"]})
+    true, alone = by("sampling", network, people, 5, samples=10_000)["ever"], by("equations", network, people, 5)
+    # A few futures pile up onsets here. The equations miss that, and must know it.
+    assert within_tolerance(alone["ever"], true).mean() < 0.5
+    assert ((alone["ever"] - true).abs() < 3 * alone["error"] + 1e-3).all()
+    found = Predictor(network).predict(people, 5, samples=10_000, seed=1)
+    assert within_tolerance(found["ever"], true).mean() >= 0.99
 
 
 def test_those_whom_they_do_not_suit_are_sampled(by):

@@ -36,7 +36,9 @@ _FEWEST_CHUNKS, _SMALLEST_CHUNK = 16, 32
 _YEARS_A_CONDITION, _STEP_YEARS, _FINER = 0.05, (1.0, 5.0), 2
 _ACCURATE_ENOUGH = 0.4
 """Of the tolerance, as a standard error: it is then passed about once in a hundred."""
-_FOR_THE_WORST = 1.4  # In a large network few people come near that, so the one in a hundred holds with more.
+# In a large network most people are far inside that, so the one in a hundred holds with more for the worst. And futures
+# differ so much there that the default sample itself errs by about the tolerance.
+_LEEWAY_FOR_STEPS, _LEEWAY_FOR_SAMPLING = 1.25, 2.8
 
 
 def risks_of(
@@ -109,13 +111,13 @@ class Batch:
             blocks = blocks_of(network, layout, some, self.years, longest)
             return solve_blocks(layout, blocks, len(some), len(self.years), self.outcomes, self._by_delta)
 
-        enough = _ACCURATE_ENOUGH * (_FOR_THE_WORST if self._is_large else 1)
+        steps, sampling = (_LEEWAY_FOR_STEPS, _LEEWAY_FOR_SAMPLING) if self._is_large else (1, 1)
+        enough = _ACCURATE_ENOUGH * steps
         with np.errstate(all="ignore"):  # What overflows is in doubt, and so is sampled.
             found, doubt = solve(people, self._longest)
             if len(rows := np.flatnonzero(~(doubt < enough))):
                 found[:, rows], doubt[rows] = solve(people[rows], self._longest / _FINER)
-        # Among many conditions, futures differ so much that the default sample itself errs by twice the threshold.
-        limit = enough * max(1, (1 + self._is_large) * np.sqrt(SAMPLES_FOR_A_FEW / self._samples))
+        limit = max(enough, _ACCURATE_ENOUGH * sampling * np.sqrt(SAMPLES_FOR_A_FEW / self._samples))
         if len(rows := np.flatnonzero(~(doubt < limit))):
 
             def sampled(some: People) -> Columns:

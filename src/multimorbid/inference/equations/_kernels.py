@@ -37,8 +37,12 @@ def add_held(
     span: np.ndarray,
     log_rates: np.ndarray,
     counts: np.ndarray,
+    swings: np.ndarray,
 ) -> None:
-    """Add the effects of the conditions that people started with, averaged over the next `span` years."""
+    """Add the effects of the conditions that people started with, averaged over the next `span` years.
+
+    `swings` gets the variance of each count over that time.
+    """
     last = len(early) - 1
     shares = np.empty(last + 1, np.float32)
     for entry in range(len(holder)):
@@ -54,8 +58,13 @@ def add_held(
             shares[stage] = (
                 max(min(bounds[stage + 1] - since, span[person]) - max(bounds[stage] - since, 0), 0) / span[person]
             )
-            for score in range(len(counts)):
-                counts[score, person] += shares[stage] * (weights[stage, parent, score] - weights[last, parent, score])
+        for score in range(len(counts)):
+            mean = square = _ZERO
+            for stage in range(last):
+                more = weights[stage, parent, score] - weights[last, parent, score]
+                mean, square = mean + shares[stage] * more, square + shares[stage] * more * more
+            counts[score, person] += mean
+            swings[score, person] += square - mean * mean
         for edge in edges:
             ratio = _ZERO
             for stage in range(last + 1):

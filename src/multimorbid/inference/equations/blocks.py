@@ -16,7 +16,7 @@ _BLOCK_CELLS = 120_000  # People × conditions: enough to outweigh the calls to 
 _VECTORS = 32  # A block is whole vectors, so that nobody's arithmetic depends on their place in it.
 _SHORTEST = 1e-4
 # A window that adds less than this share to any rate over a step is averaged over it, which errs by a fifth as much.
-_SLIGHT = 0.15
+_SLIGHT = 0.1
 
 
 class Block(NamedTuple):

@@ -56,11 +56,18 @@ class ScoreModel:
         return np.log(1 + slope * self._typical_weight) / self._typical_weight
 
     def moments(
-        self, held: np.ndarray, stock: np.ndarray, free: np.ndarray, newest: np.ndarray, clumped: np.ndarray
+        self,
+        held: np.ndarray,
+        swings: np.ndarray,
+        stock: np.ndarray,
+        free: np.ndarray,
+        newest: np.ndarray,
+        clumped: np.ndarray,
     ) -> Moments:
         """`stock` (conditions × stages × people) has the chances of new conditions, and `newest` those of this step.
 
-        `held` has the counts of what each person started with, and `clumped` the clumping of earlier steps.
+        `held` and `swings` have the mean and variance over the step of the counts that each person started with, and
+        `clumped` the clumping of earlier steps.
         """
         total = 1 - free
         counts = held + self.counts(total, {window: stock[:, window] for window in self.counts.windows})
@@ -75,6 +82,7 @@ class ScoreModel:
         for _ in range(_GENERATIONS):
             clumping = self._clumping(feedback, covariance, chance)
             covariance = earlier + clumping
+        _diagonal(covariance)[:] += swings
         covariance = np.log(np.maximum(1 + covariance * slope * slope[:, None], 0.2))
         return Moments(
             counts, np.log(mean) - _diagonal(covariance) / 2, covariance, self.jump(slope), feedback, clumping

@@ -21,6 +21,7 @@ _TOLERANCES = np.float32(0.03), np.float32(0.0005)
 """A risk is accurate enough within this share of itself, or this much."""
 # The onsets that a condition leads to may be fatal too. Leaving that out costs about this share of their part.
 _INDIRECT_DEATHS = 0.2
+_RUNAWAY = 5.0  # Set against sampling in a written network of bursts, and checked on a fitted one.
 
 
 def solve_blocks(
@@ -56,7 +57,8 @@ class _Step(NamedTuple):
     """The lasting effect of each edge."""
     log_rates: np.ndarray
     counts: np.ndarray
-    """These two are of the conditions that each person started with. The first is without the scores."""
+    swings: np.ndarray
+    """These three are of the conditions that each person started with. The first is without the scores."""
     spent: np.ndarray
     shares: np.ndarray
     final_shares: np.ndarray
@@ -90,7 +92,7 @@ class _Chances:
         free = self._carry(guess, step.spent / 2, step.shares, step.span / 2)
 
         newest = self._carried[:, number, 1]
-        moments = scores.moments(step.counts, self._stock, free, newest, self._clumped)
+        moments = scores.moments(step.counts, step.swings, self._stock, free, newest, self._clumped)
         variance, by_loops, by_edges = self._average(step, moments, alone, free)
         excess = _kernels.rates_of(step.log_rates, self._by_scores, self._by_parents)[:-1] / (guess[:-1] + _TINY) - 1
         correction, gathering = self._correct(step, moments, newest, excess, by_edges, free)
@@ -101,6 +103,7 @@ class _Chances:
             rates[-1] * step.span,
         )
         _kernels.add_doubt(gained, variance, by_loops, by_edges, correction, step.rise, gathering, deaths, self._doubt)
+        self._doubt += gained * self._runaway(moments, step, deaths)
         if self._spread is not None:
             self._spread += gained * self._standard_errors(step, free)
         self._ever += gained
@@ -132,13 +135,13 @@ class _Chances:
         modifiers, rise = block.modifiers[number], layout.baseline @ block.rise[number]
         log_rates, log_ratios = layout.baseline @ block.baseline[number], wiring.lasting @ modifiers
         _kernels.add_curvature(rise, log_rates)
-        counts, since = self._full(0, layout.scores.count), block.years_since + begin[block.holder]
+        (counts, swings), since = self._full(0, 2, layout.scores.count), block.years_since + begin[block.holder]
         terms = wiring.first, wiring.column, log_ratios, layout.early, layout.scores.weights, layout.bounds
-        _kernels.add_held(*terms, block.holder, block.held, since, span, log_rates, counts)
+        _kernels.add_held(*terms, block.holder, block.held, since, span, log_rates, counts, swings)
         spent, final_shares = self._full(0, 2, number + 1, len(layout.stages))
         _kernels.time_in_stages(block.grid, number, layout.bounds, spent, final_shares)
         by_stage = spent, spent / spent.sum(axis=1, keepdims=True), final_shares
-        return _Step(number, span, begin + span / 2, modifiers, rise, log_ratios, log_rates, counts, *by_stage)
+        return _Step(number, span, begin + span / 2, modifiers, rise, log_ratios, log_rates, counts, swings, *by_stage)
 
     def _carry(self, rates: np.ndarray, spent: np.ndarray, shares: np.ndarray, span: np.ndarray) -> np.ndarray:
         """Fill the stock and the carried cohorts, and return the chance of being free of each condition."""
@@ -228,6 +231,17 @@ class _Chances:
         usual_rise = np.einsum("kp,kp->p", newest, step.rise[:-1]) / onsets
         self._by_scores += shift + (step.rise - usual_rise) * gathering / 12
         return shift + more, gathering
+
+    def _runaway(self, moments: Moments, step: _Step, deaths: np.ndarray) -> np.ndarray:
+        """The likely share of risk that is missed where a few futures pile up onsets, as two moments cannot show.
+
+        That takes rates that vary much and owe much to new conditions, in people who live to get them.
+        """
+        scores = self._layout.scores
+        effects = scores.effects[:-1].mean(axis=0)
+        variance = np.einsum("a,abp,b->p", effects, moments.covariance, effects)
+        owed = effects @ ((moments.counts - step.counts) * scores.lasts / (1 + np.abs(moments.counts)))
+        return _RUNAWAY * np.square(variance * owed * self._alive * np.exp(-deaths / 2))
 
     def _standard_errors(self, step: _Step, free: np.ndarray) -> np.ndarray:
         """Of the log rates, at the middle of the step. What each person started with joins the stock."""

@@ -14,6 +14,7 @@ from multimorbid.network.windows import FIRST_WINDOW, LONG_STANDING
 
 # A rare condition has few sampled onsets to show how many keep it. A rough formula counts as this many more.
 _PRIOR_ONSETS = 2.0
+_STEADY_SIZE = 32
 _EVERY = slice(None)
 
 
@@ -73,7 +74,9 @@ def _smooth_estimates(
 ) -> tuple[np.ndarray, np.ndarray]:
     """From hazards and formulas alone. A count of few trajectories would jump from one draw to the next."""
     risks = totals.expected / size
-    risks = np.where(risks < 0.5, risks, 1 - 0.25 / np.maximum(risks, 0.5))  # Held below 1, with no kink.
+    # Held below 1, with no kink. That narrows intervals, so it starts as late as the noise of the sum allows.
+    room = 0.15 if size >= _STEADY_SIZE else 0.5
+    risks = np.where(risks < 1 - room, risks, 1 - room**2 / np.maximum(risks - 1 + 2 * room, room))
     ever, death = risks[..., : held.shape[-1]], np.minimum(totals.expected[..., -1:] / size, 1)
     present, ever = np.where(held, kept * (1 - death), ever * lasting), np.where(held, 1, ever)
     return np.concatenate([present, death], axis=3), np.concatenate([ever, death], axis=3)
