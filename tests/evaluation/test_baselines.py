@@ -5,9 +5,11 @@ import pytest
 import multimorbid as mm
 from multimorbid.evaluation.baselines.lrmcl import LRMCL
 from multimorbid.evaluation.baselines.mtbn import MTBN, k2_search, tree_order
+from multimorbid.evaluation.comparison import baseline_risks
 from multimorbid.evaluation.landmarks import find_landmarks
 from multimorbid.inference import Predictor
 from multimorbid.network import written_network
+from tests.evaluation.after_diagnosis import arrest_cohort
 from tests.evaluation.cohorts import TRUTH, cohort_of, tables
 from tests.inference.networks import random_network
 
@@ -20,18 +22,18 @@ def panel_landmarks(flags, **covariates):
     panel = pd.DataFrame({"person": np.repeat(np.arange(people), years), "age": np.tile(50 + np.arange(years), people)})
     panel = panel.assign(**{name: values.ravel().astype(int) for name, values in flags.items()})
     records = mm.read(panel, people=pd.DataFrame({"person": np.arange(people), **covariates}), format="panel")
-    return find_landmarks(mm.Cohort.from_records(records), None, list(flags), np.arange(1.0, years))
+    return find_landmarks(mm.Cohort.from_records(records), "entry", list(flags), np.arange(1.0, years))
 
 
 def test_every_model_finds_planted_structure():
     cohort = cohort_of(*tables(8000))
-    evaluation = mm.evaluate(cohort, models=MODELS, years=[1.5, 3])
+    evaluation = mm.evaluate(cohort, models=MODELS, at=[55, 60, 65, 70, 75, 80], years=[1.5, 3])
     assert evaluation.table().shape == (2, 4 * len(MODELS))
     within = evaluation.scores.query("scope == 'new' and years == 3 and condition == 'b'").set_index("model")
-    assert within.loc["demographics", "auc_within"] == 0.5
+    assert within.loc["demographics", "auc_within"] == pytest.approx(0.5)
     assert (within["auc_within"].drop("demographics") > 0.6).all()
     # The luck of those held out is the same for every model, the true one included.
-    true = mm.evaluate(cohort.split(0.25)[1], saved_model=Predictor(TRUTH), years=3)
+    true = mm.evaluate(cohort.split(0.25)[1], saved_model=Predictor(TRUTH), at=[55, 60, 65, 70, 75, 80], years=3)
     fitted, best = (
         each.scores.query("scope == 'new' and years == 3")["observed_to_expected"] for each in (evaluation, true)
     )
@@ -40,7 +42,9 @@ def test_every_model_finds_planted_structure():
 
 def test_no_model_finds_anything_in_noise():
     noise = written_network({"a": 0.05, "b": 0.05}, death=0.02)
-    summary = mm.evaluate(cohort_of(*tables(6000, network=noise)), models=MODELS, years=2).summary
+    summary = mm.evaluate(
+        cohort_of(*tables(6000, network=noise)), models=MODELS, at=[55, 60, 65, 70, 75, 80], years=2
+    ).summary
     np.testing.assert_allclose(summary.query("scope == 'new'")["auc"], 0.5, atol=0.035)
 
 
@@ -82,7 +86,17 @@ def test_lrmcl_recovers_two_chains_and_who_follows_which():
     flips[:, 0] = rng.random(people) < 0.5
     landmarks = panel_landmarks({"a": flips.cumsum(axis=1) % 2}, sex=np.where(male, "M", "F"))
     risks = LRMCL(["sex"], 0).fit(landmarks).risks(landmarks)
-    share = np.where(landmarks.covariates["sex"] == "M", 0.8, 0.2)
+    share = np.where(landmarks.profiles["sex"] == "M", 0.8, 0.2)
     for year in (1, 2, 3):
         changed = share * (1 - (-0.4) ** year) / 2 + (1 - share) * (1 - 0.9**year) / 2
         np.testing.assert_allclose(risks[year - 1, 0], np.abs(landmarks.have[:, 0] - changed), atol=0.03)
+
+
+def test_boosting_learns_from_the_time_since_a_diagnosis():
+    """Just after `arrest` most die, and years after it few do. Only its age tells the two apart."""
+    train, test = arrest_cohort(20_000).split(0.3)
+    landmarks = find_landmarks(test, "onset", ["arrest", "gout"], np.ones(1))
+    risks = baseline_risks(train, ["age"], 0, "boosting", landmarks, np.array([[False, False, True]]))[0, -1]
+    since = landmarks.years_since[:, 0]
+    assert 0.65 < risks[since == 0].mean() < 0.9
+    assert risks[since > 1].mean() < 0.15

@@ -1,6 +1,6 @@
 """Under censoring that depends on age, with several landmarks a person."""
 
-from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ import pytest
 import multimorbid as mm
 from multimorbid.evaluation.forecasts import network_risks
 from multimorbid.evaluation.landmarks import find_landmarks
-from multimorbid.evaluation.results import gather
+from multimorbid.evaluation.results import Scorebook
 from multimorbid.evaluation.scores import Judge
 from multimorbid.inference import Predictor
 from multimorbid.simulation.network import simulate_panel
@@ -18,27 +18,23 @@ from tests.evaluation.cohorts import TRUTH, cohort_of, tables
 STUDIES = 60
 
 
-def subset(landmarks, rows):
-    return replace(
-        landmarks,
-        rows=landmarks.rows[rows].assign(person=lambda frame: pd.factorize(frame["person"])[0]),
-        covariates=landmarks.covariates[rows],
-        have=landmarks.have[rows],
-        status=landmarks.status[..., rows],
-        onset=landmarks.onset[:, rows],
-    )
+@cache
+def population():
+    return cohort_of(*tables(120_000))
 
 
 @pytest.fixture(scope="module")
 def judged():
     """The whole population's tables, and those of small studies drawn from it."""
-    landmarks = find_landmarks(cohort_of(*tables(120_000)), np.array([55.0, 60, 65, 70]), "abc", np.array([4.0]))
+    landmarks = find_landmarks(population(), (55.0, 60, 65, 70), "abc", np.array([4.0]))
     true = network_risks(TRUTH, landmarks, 0)
     blurred = true * np.random.default_rng(0).uniform(0.5, 1, true.shape).astype(np.float32)
 
     def tables_of(rows):
-        judge = Judge(subset(landmarks, rows), 0)
-        return gather({"true": judge.judge(true[..., rows]), "blurred": judge.judge(blurred[..., rows])})
+        judge, book = Judge(landmarks[rows], 10), Scorebook()
+        for name, risks in {"true": true, "blurred": blurred}.items():
+            book.add(name, judge.judge(risks[..., rows], ["new", "all"]))
+        return book.evaluation()
 
     study = landmarks.rows["person"].to_numpy() % STUDIES
     return tables_of(study >= 0), [tables_of(study == each) for each in range(STUDIES)]
@@ -72,6 +68,13 @@ def test_the_true_model_is_calibrated_under_censoring(judged):
     np.testing.assert_allclose(scores["slope"], 1, atol=0.05)
     bins = pd.concat([study.calibration for study in studies]).query("model == 'true'")
     assert 0.93 <= bins["predicted"].between(bins["low"], bins["high"]).mean() <= 0.98
+
+
+def test_the_true_model_is_calibrated_from_the_day_of_a_diagnosis():
+    scores = mm.evaluate(population(), saved_model=Predictor(TRUTH), at="onset", years=4).scores.query("scope == 'new'")
+    assert len(scores) == 4
+    np.testing.assert_allclose(scores["observed_to_expected"], 1, atol=0.04)
+    np.testing.assert_allclose(scores["slope"], 1, atol=0.1)
 
 
 def test_the_true_model_is_calibrated_on_a_panel_with_deaths_and_missed_visits():

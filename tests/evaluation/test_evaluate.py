@@ -26,9 +26,12 @@ def test_the_library_and_the_command_give_one_auc(study):
     main(["evaluate", str(study.path), "--at", "55,60,65", "--years", "2,5"])
     library = mm.evaluate(study.cohort, mm.FunctionalCTBN(covariates="age"), at=[55, 60, 65], years=[2, 5]).scores
     written = pd.read_csv(study.path / "results" / "evaluation.csv")
-    columns = ["model", "condition", "years", "scope", "auc", "low", "high", "brier"]
+    columns = ["model", "condition", "years", "scope", "auc"]
     assert len(written) == 32
-    pd.testing.assert_frame_equal(written[columns], library[columns], check_dtype=False)
+    pd.testing.assert_frame_equal(written[columns], library[columns], check_dtype=False, atol=1e-4)
+    np.testing.assert_allclose(written[["low", "high"]], library[["low", "high"]], atol=0.003)
+    # The command's follows the counts of cases and of landmarks, which rounding moves by at most 2.5.
+    assert (np.abs(written["brier"] - library["brier"]) < 2.5 * (1 + library["brier"]) / library["weight"] + 1e-4).all()
     for name in ("evaluation.csv", "evaluation_bands.csv", "calibration.csv"):
         table = pd.read_csv(study.path / "results" / name)
         assert "controls" not in table
@@ -38,9 +41,9 @@ def test_the_library_and_the_command_give_one_auc(study):
 def test_no_fit_sees_anyone_held_out(study, monkeypatch):
     seen, prepare = [], Problem.of
 
-    def watched(cohort, settings):
+    def watched(cohort, settings, **more):
         seen.append(set(cohort.onsets()["person"]))
-        return prepare(cohort, settings)
+        return prepare(cohort, settings, **more)
 
     monkeypatch.setattr(Problem, "of", watched)
     mm.evaluate(study.cohort, years=2)
@@ -81,6 +84,14 @@ def test_a_saved_model_is_judged_elsewhere_and_mismatches_are_reported(study, tm
     ("settings", "message"),
     [
         ({"at": "soon"}, "--at takes ages"),
+        ({"at": "entry,60"}, "--at takes ages"),
+        ({"by": "colour"}, "no such column"),
+        ({"hold_out": "sex=X"}, "no such level. It has: F, M"),
+        ({"hold_out": "colour=red"}, "no such column"),
+        ({"hold_out": "last year"}, "COLUMN=LEVEL, or a date"),
+        ({"hold_out": "2015-01-01"}, "has only ages"),
+        ({"hold_out": "sex=F", "held_out": 0.5}, "no effect beside --hold-out"),
+        ({"recalibrate": True}, "no effect without --saved-model"),
         ({"models": "forest"}, "--models cannot be"),
         ({"saved_model": "nowhere.json"}, "Cannot read a saved model"),
         ({"saved_model": Predictor(written_network({"x": 0.1}))}, "none of them"),

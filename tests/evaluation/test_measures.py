@@ -12,6 +12,7 @@ from multimorbid.evaluation.measures import (
     brier,
     calibration_bins,
     calibration_slope,
+    flagged,
     rising,
     spread,
 )
@@ -87,3 +88,18 @@ def test_bins_are_never_empty_and_keep_ties_together(seed, digits):
     bins = calibration_bins(sample)[rows]
     assert np.bincount(bins).all()
     assert not np.diff(bins)[np.diff(sample.risk[rows]) == 0].any()
+
+
+@given(st.integers(0, 10_000))
+def test_those_flagged_are_those_at_or_above_each_threshold(seed):
+    sample, thresholds = sample_of(seed), np.array([0.2, 0.5, 0.55, 0.99])
+    weights, people = flagged(sample, thresholds)
+    for outcome in (0, 1):
+        rows = [(sample.risk >= each) & (sample.case == outcome) & (sample.weight > 0) for each in (0, *thresholds)]
+        assert weights[outcome] == pytest.approx([sample.weight[some].sum() for some in rows])
+        assert people[outcome].tolist() == [len(set(sample.person[some])) for some in rows]
+
+
+def test_predictions_that_separate_the_outcomes_have_no_slope():
+    sample = sample_of(0, 500, 3)
+    assert np.isnan(calibration_slope(sample._replace(case=sample.risk > 0.5))[0])

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import multimorbid as mm
-from multimorbid.inference import people_at
+from multimorbid.inference import Predictor, people_at
 from multimorbid.progression.likelihood.exact import sample
 from multimorbid.progression.likelihood.exact.batch import Batch
 from tests.measurements.cohorts import PER_MMHG, SMOKING, YEARS, cohort_of, driven
@@ -97,7 +97,10 @@ def test_no_value_after_a_landmark_changes_a_prediction_from_it(caplog):
         cohort_of(events, people, measured.assign(value=measured["value"].mask(changed, other)))
         for changed in (measured["age"] > 55, measured["age"] < 55)
     )
-    scores = [mm.evaluate(each, saved_model=model, at=55, years=2).scores for each in (cohort, later, earlier)]
+    scores = [
+        mm.evaluate(each, saved_model=Predictor(model.network_), at=55, years=2).scores
+        for each in (cohort, later, earlier)
+    ]
     pd.testing.assert_frame_equal(scores[0], scores[1], check_exact=True)
     assert scores[2].query("scope == 'new'")["auc"].tolist() == pytest.approx([0.5, 0.5], abs=0.06)
     assert scores[0].query("scope == 'new'")["auc"].min() > 0.7

@@ -1,5 +1,6 @@
 """The cohort that both models read."""
 
+import hashlib
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -107,6 +108,18 @@ class Cohort:
     def people_with(self) -> np.ndarray:
         """For each condition, the people who ever have it, prevalent or not."""
         return self._tally.sum(axis=0)
+
+    @property
+    def common(self) -> np.ndarray:
+        """For each condition, whether enough people have it for it to be modelled and named."""
+        return self.people_with > self.small_count
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of the first people and their onsets, to tell whether a model was fitted on them. Never saved."""
+        shard = next((shard for part in self.shards if len(shard := part.load())), None)
+        arrays = () if shard is None else (shard.key, shard.periods.end, shard.episodes.onset)
+        return hashlib.sha256(b"".join(values.tobytes() for values in arrays)).hexdigest()
 
     @cached_property
     def onsets_of(self) -> np.ndarray:

@@ -6,7 +6,7 @@ import pandas as pd
 from multimorbid.evaluation.landmarks import SPAN, UNKNOWN, Landmarks
 
 # Where fewer than this share of a band are followed far enough, the few would carry too much: the band is left out.
-_LEAST_FOLLOWED = 0.1
+LEAST_FOLLOWED = 0.1
 
 
 class Weights:
@@ -52,11 +52,11 @@ class Weights:
         seen = known & usable & ~died
         living = np.bincount(self.band, 1 - weight, self._bands)
         count = np.bincount(self.band, seen, self._bands)
-        enough = (count >= _LEAST_FOLLOWED * living)[self.band]
+        enough = (count >= LEAST_FOLLOWED * living)[self.band]
         return np.where(seen, (living / np.maximum(count, 1))[self.band], weight) * (known & enough)
 
     def _until(self, time: float) -> np.ndarray:
-        usable = self._observed(np.arange(self._bands), time)[self.band] >= _LEAST_FOLLOWED
+        usable = self._observed(np.arange(self._bands), time)[self.band] >= LEAST_FOLLOWED
         return np.divide(
             1, self._observed(self.band, np.minimum(self._death, time)), np.zeros(len(usable)), where=usable
         )

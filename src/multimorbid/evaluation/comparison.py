@@ -1,64 +1,78 @@
 """Fit models on some people and judge them on the others."""
 
-from collections.abc import Iterator
-from dataclasses import replace
-from itertools import accumulate
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from multimorbid import limits
+from multimorbid.clusters import TemporalNMF
 from multimorbid.cohort import Cohort
-from multimorbid.compute import map_shards, one_blas_thread
+from multimorbid.compute import one_blas_thread
 from multimorbid.errors import InputError
 from multimorbid.evaluation.external import judge_saved
-from multimorbid.evaluation.forecasts import network_risks
-from multimorbid.evaluation.landmarks import find_landmarks, parse_at
-from multimorbid.evaluation.results import Evaluation, gather
-from multimorbid.evaluation.scores import Judge, Judged
-from multimorbid.inference import horizons
+from multimorbid.evaluation.holding_out import split
+from multimorbid.evaluation.judging import Forecast, judge_models
+from multimorbid.evaluation.landmarks import Landmarks, find_landmarks
+from multimorbid.evaluation.results import Evaluation, Scorebook
+from multimorbid.evaluation.schedule import Schedule, parse_at, schedule_for
+from multimorbid.evaluation.subgroups import groupings_for
 from multimorbid.network import Network
 from multimorbid.progression import ClassicCTBN, FunctionalCTBN
 from multimorbid.progression.problem import TooLittleData
 from multimorbid.settings.evaluation import EvaluationSettings
+from multimorbid.settings.progression import ProgressionSettings
 
 _MOST_CONDITIONS = {"mtbn": 20, "lrmcl": 12}
-_NETWORKS = ("fctbn", "ctbn", "demographics")
+_TRAINING_ALLOWANCE = 3.0
+_NO_EDGES: dict[str, Any] = {"max_parents": 0, "require": (), "windows": "none", "lag": 0.0}
+_AGE_AND_SEX = {name: getattr(ProgressionSettings, name) for name in ("covariates", "components", "kernel_pca")}
 
 
 def evaluate(
-    cohort: Cohort, model: FunctionalCTBN | None = None, *, preset: str | None = None, **settings: Any
+    cohort: Cohort,
+    model: FunctionalCTBN | None = None,
+    *,
+    clusters: TemporalNMF | None = None,
+    preset: str | None = None,
+    **settings: Any,
 ) -> Evaluation:
-    """AUC, Brier score and calibration of predictions from landmarks, on people that no fit has seen.
+    """AUC, Brier score, calibration and net benefit of predictions from landmarks, on what no fit has seen.
 
-    `model` gives the settings with which to fit afresh on the training people. To judge a model that was fitted on
-    another cohort, as it is and on everyone here, give it or its path as `saved_model`.
-    The other settings are those of `multimorbid evaluate`.
+    `model` gives the settings with which to fit afresh on the training people. For a network among clusters, `clusters`
+    gives those with which to find them, likewise afresh. To judge a model that was fitted on another cohort, give it or
+    its path as `saved_model`. The other settings are those of `multimorbid evaluate`.
     """
-    saved = settings.pop("saved_model", None)
-    chosen = EvaluationSettings.from_preset(preset, **settings)
-    ages, years = parse_at(chosen.at, cohort), horizons(chosen.years)
-    sample = _first_people(cohort, chosen.evaluation_people)
-    notes = [] if sample is cohort else ["A random sample of the people was used (see --evaluation-people)."]
+    saved = settings.get("saved_model")
+    # A fitted model is no setting, so its name stands in for it.
+    chosen = EvaluationSettings.from_preset(preset, **settings | {"saved_model": saved and str(saved)})
     if saved is not None and not set(chosen.models) <= set(EvaluationSettings.models):
         raise InputError("--saved-model judges that model alone. Leave out --models.")
     if model is not None and not isinstance(model, FunctionalCTBN):
         raise InputError("`model` must be a FunctionalCTBN. Name the others in `models`.")
+    cohort.require_follow_up()
+    parse_at(chosen.at, cohort)
     with one_blas_thread():
         if saved is not None:
-            evaluation = judge_saved(saved, sample, ages, years, chosen.seed)
+            evaluation, schedule = judge_saved(saved, cohort, chosen)
         else:
-            names = model_names(cohort, chosen, notes)
             model = model or FunctionalCTBN.from_preset(chosen.refit_preset, seed=chosen.seed)
-            evaluation = _compare(names, model, *sample.split(chosen.held_out, chosen.seed), ages, years, chosen.seed)
-    too_few = ["There are too few people and cases to judge predictions by."] * evaluation.scores.empty
-    evaluation.notes = notes + evaluation.notes + too_few
+            evaluation, schedule = _compare(cohort, model, clusters, chosen)
+    is_sample = len(cohort) > chosen.evaluation_people
+    evaluation.at = schedule.at if isinstance(schedule.at, str) else "ages"
+    evaluation.notes = [
+        *["A random sample of the people was used (see --evaluation-people)."] * is_sample,
+        *schedule.notes,
+        *evaluation.notes,
+        *["There are too few people and cases to judge predictions by."] * evaluation.scores.empty,
+    ]
     return evaluation
 
 
 def model_names(cohort: Cohort, settings: EvaluationSettings, notes: list[str]) -> list[str]:
     names: list[str] = list(dict.fromkeys(settings.models))
-    count = int((cohort.people_with > cohort.small_count).sum())
+    count = int(cohort.common.sum())
     if not names:
         raise InputError("--models names no model.")
     for name, most in _MOST_CONDITIONS.items():
@@ -72,62 +86,60 @@ def model_names(cohort: Cohort, settings: EvaluationSettings, notes: list[str]) 
     return names
 
 
-def _first_people(cohort: Cohort, most: int) -> Cohort:
-    """People are in random order, so the first are a fair sample."""
-    if len(cohort) <= most:
-        return cohort
-    ends = accumulate(map_shards(len, cohort.shards))
-    whole, surplus = next((place, end - most) for place, end in enumerate(ends) if end >= most)
-    last = cohort.shards[whole].load()
-    return replace(cohort, shards=[*cohort.shards[:whole], last.filter(np.arange(len(last)) < len(last) - surplus)])
-
-
 def _compare(
-    names: list[str],
-    model: FunctionalCTBN,
-    train: Cohort,
-    test: Cohort,
-    ages: np.ndarray | None,
-    years: np.ndarray,
-    seed: int,
-) -> Evaluation:
-    # The baselines get the functional model's conditions and covariates, so one is fitted even if it is not judged.
-    leading = "fctbn" if "fctbn" in names else "demographics"
+    cohort: Cohort, model: FunctionalCTBN, clusters: TemporalNMF | None, settings: EvaluationSettings
+) -> tuple[Evaluation, Schedule]:
+    used = set(model.network_.design.variables) if hasattr(model, "network_") else set()
+    if model.covariates is None and used - {"age", "sex"}:
+        raise InputError("This model was saved without its formula. Take it from its study, or set its `covariates`.")
+    groupings, (train, test) = groupings_for(cohort, settings.by), split(cohort, settings)
+    notes: list[str] = []
+    if "clusters" in (settings.nodes, model.nodes) and (cohort.conditions["kind"] != "cluster").all():
+        found = TemporalNMF(**clusters.checked() if clusters else {"seed": settings.seed}).fit(train)
+        train, test = found.as_conditions(train), found.as_conditions(test)
+        model = type(model)(**model.checked() | {"nodes": "clusters", "require": (), "forbid": ()})
+        notes.append("The clusters were found again without those held out, so their numbers may not be the study's.")
+    elif clusters is not None:
+        raise InputError('`clusters` is for a network among clusters. Give nodes="clusters" too.')
+    names, schedule = model_names(train, settings, notes), schedule_for(test, settings)
+    evaluation = Scorebook().evaluation()
     try:
-        networks = {name: _fit(name, model, train) for name in _NETWORKS if name in (leading, *names)}
+        if len(schedule.years):
+            evaluation = judge_models(*_fitted(names, model, train, settings.seed), test, schedule, groupings, settings)
     except TooLittleData:
-        return gather({})
-    conditions, variables = networks[leading].conditions, list(networks[leading].design.variables)
-    landmarks = find_landmarks(test, ages, conditions, years)
-    if not len(landmarks):
-        return gather({})
-    judge = Judge(landmarks, train.small_count)
-
-    def risks(name: str) -> np.ndarray:
-        if name in networks:
-            return network_risks(networks[name], landmarks, seed)
-        if name == "boosting":
-            from multimorbid.evaluation.baselines.boosting import boosted_risks
-
-            examples = find_landmarks(train, ages, conditions, years, training=True)
-            return boosted_risks(examples, landmarks, variables, judge.worth_predicting(), seed)
-        from multimorbid.evaluation.baselines.lrmcl import LRMCL
-        from multimorbid.evaluation.baselines.mtbn import MTBN
-
-        examples = find_landmarks(train, ages, conditions, np.arange(1, years[-1] + 1), training=True)
-        return (MTBN(variables, seed) if name == "mtbn" else LRMCL(variables, seed)).fit(examples).risks(landmarks)
-
-    def judgement(name: str) -> Iterator[Judged]:
-        yield from judge.judge(risks(name))  # Lazily, so that only one model's risks are held at a time.
-
-    evaluation = gather({name: judgement(name) for name in names} if judge.worth_predicting().any() else {})
-    evaluation.notes = judge.notes if len(evaluation.scores) else []
-    return evaluation
+        pass
+    evaluation.notes = notes + evaluation.notes
+    return evaluation, schedule
 
 
-def _fit(name: str, model: FunctionalCTBN, train: Cohort) -> Network:
-    if name == "ctbn":
-        return ClassicCTBN(seed=model.seed).fit(train).network_
-    changes: dict[str, Any] = {"max_parents": 0, "require": ()} if name == "demographics" else {}
-    changes["stability_draws"] = 0  # It describes edges, and changes no prediction.
-    return model.fit_rates(train, **changes)
+def _fitted(
+    names: list[str], model: FunctionalCTBN, train: Cohort, seed: int
+) -> tuple[dict[str, Network | Forecast], Network]:
+    """Each model, and the network whose conditions and covariates the baselines are given."""
+    fit = partial(model.fit_rates, train, stability_draws=0)  # Stability describes edges, and changes no prediction.
+    leading = fit() if "fctbn" in names else fit(**_NO_EDGES)
+    networks: dict[str, Callable[[], Network]] = {
+        "fctbn": lambda: leading,
+        "demographics": lambda: fit(**_NO_EDGES | _AGE_AND_SEX, modifiers=None),
+        "ctbn": lambda: ClassicCTBN(seed=model.seed).fit(train).network_,
+    }
+    baseline = partial(baseline_risks, train, list(leading.design.variables), seed)
+    return {name: networks[name]() if name in networks else partial(baseline, name) for name in names}, leading
+
+
+def baseline_risks(
+    train: Cohort, variables: list[str], seed: int, name: str, landmarks: Landmarks, wanted: np.ndarray
+) -> np.ndarray:
+    """A baseline learns from landmarks of the kind that it is judged at."""
+    times = landmarks.times if name == "boosting" else np.arange(1, landmarks.times[-1] + 1)
+    examples = find_landmarks(train, landmarks.at, landmarks.conditions, times, _TRAINING_ALLOWANCE)
+    if not len(examples):
+        raise TooLittleData("No landmark is left to learn from.")
+    if name == "boosting":
+        from multimorbid.evaluation.baselines.boosting import boosted_risks
+
+        return boosted_risks(examples, landmarks, variables, wanted, seed)
+    from multimorbid.evaluation.baselines.lrmcl import LRMCL
+    from multimorbid.evaluation.baselines.mtbn import MTBN
+
+    return (MTBN if name == "mtbn" else LRMCL)(variables, seed).fit(examples).risks(landmarks)

@@ -1,19 +1,20 @@
-"""AUC, Brier score and calibration under weights.
+"""AUC, Brier score, calibration and net benefit under weights.
 
 Each estimate comes with every row's influence on it. Added within people, these give standard errors that allow for
 several landmarks a person, and added over conditions or models, those of means and differences.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit, logit
 
 from multimorbid.compute import kernel
+from multimorbid.compute.logistic import fit_logistic
 from multimorbid.confidence import t_95
 
 _SMALLEST_RISK = 1e-7
-_NEWTON_STEPS = 50
+_FINE_BINS = 2048
 _CASES_A_BIN = 30
 _MOST_BINS = 10
 
@@ -147,35 +148,70 @@ def calibration_slope(sample: Sample) -> tuple[float, np.ndarray, float]:
     centre = odds[sample.case & counted].mean()
     odds -= centre
     odds *= counted
-    line, residual = np.array([centre, 1.0]), np.empty(len(odds))
-    for _ in range(_NEWTON_STEPS if np.ptp(odds) > 1e-5 else 0):
-        level, slope = line.tolist()
-        against = np.exp(np.minimum(-level - slope * odds, 80))
-        pull, tilt, weight, cross, square = _logistic_sums(sample, odds, against, residual)
-        middle = cross / weight if weight else 0.0
-        if (information := square - middle * cross) <= 1e-12 * weight:
-            break
-        turn = (tilt - middle * pull) / information
-        step = np.array([pull / weight - middle * turn, turn])
-        line += step / max(1.0, 2 * np.abs(step).max())
-        if np.abs(step).max() < 1e-4:
-            return float(line[1]), residual * ((odds - middle) / information), information
-    return np.nan, np.zeros(len(odds)), 0.0
+    no_slope = np.nan, np.zeros(len(odds)), 0.0
+    if np.ptp(odds) < 1e-5:
+        return no_slope
+    trials, cases, total = sums = np.zeros((3, _FINE_BINS + 1))
+    _sum_in_bins(sample, odds, float(odds.min()), _FINE_BINS / float(np.ptp(odds)), sums)
+    held = np.flatnonzero(trials)
+    with_cases, with_controls = held[cases[held] > 0], held[cases[held] < trials[held]]
+    if with_cases.min() >= with_controls.max() or with_cases.max() <= with_controls.min():
+        return no_slope
+    terms, start = np.array([np.ones(len(held)), total[held] / trials[held]]), np.array([centre, 1.0])
+    (level, slope), converged = fit_logistic(terms, cases[held], trials[held], start, tolerance=1e-4)
+    chance = expit(level + slope * terms[1])
+    variance = trials[held] * chance * (1 - chance)
+    middle = float(variance @ terms[1] / variance.sum()) if converged else 0.0
+    information = float(variance @ np.square(terms[1] - middle))
+    if not converged or information <= 1e-12 * variance.sum():
+        return no_slope
+    fitted = 1 / (1 + np.exp(np.minimum(-float(level) - float(slope) * odds, 80)))
+    influence = sample.weight * ((sample.case - fitted) * (odds - middle))
+    influence /= information
+    # The influences add up to one more Newton step on the rows themselves, which undoes the binning.
+    return float(slope + influence.sum()), influence, information
 
 
-@kernel(vectorise=True)
-def _logistic_sums(sample: Sample, odds: np.ndarray, against: np.ndarray, residual: np.ndarray) -> tuple[float, ...]:
-    """The gradient and the information of a line in `odds`, given the fitted odds against being a case."""
+@kernel()
+def _sum_in_bins(sample: Sample, odds: np.ndarray, lowest: float, scale: float, sums: np.ndarray) -> None:
+    """For each narrow bin of log odds: its weight, that of its cases, and its weighted sum of log odds."""
+    _, case, weight, _, _ = sample
     for row in range(len(odds)):
-        residual[row] = sample.weight[row] * (sample.case[row] - 1 / (1 + np.float64(against[row])))
-    pull = tilt = weight = cross = square = 0.0
-    for row in range(len(odds)):
-        fitted, x = 1 / (1 + np.float64(against[row])), np.float64(odds[row])
-        left = residual[row]
-        variance = sample.weight[row] * fitted * (1 - fitted)
-        pull, tilt = pull + left, tilt + left * x
-        weight, cross, square = weight + variance, cross + variance * x, square + variance * x * x
-    return pull, tilt, weight, cross, square
+        own = np.uint32((odds[row] - lowest) * scale)
+        sums[0, own] += weight[row]
+        sums[1, own] += weight[row] * case[row]
+        sums[2, own] += weight[row] * odds[row]
+
+
+def flagged(sample: Sample, thresholds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The weight, and the people, with a risk of at least 0 and each of the rising `thresholds`: controls, cases."""
+    weights, people = np.zeros((2, len(thresholds) + 1)), np.zeros((2, len(thresholds) + 1), np.int64)
+    _flagged(sample, thresholds, np.full((2, 2), -1), weights, people)
+    return weights[:, ::-1].cumsum(axis=1)[:, ::-1], people[:, ::-1].cumsum(axis=1)[:, ::-1]
+
+
+@kernel()
+def _flagged(
+    sample: Sample, thresholds: np.ndarray, latest: np.ndarray, weights: np.ndarray, people: np.ndarray
+) -> None:
+    """A person counts at their highest risk. `latest` holds the last control and case, and where each was counted."""
+    risk, case, weight, person, _ = sample
+    for row in range(len(risk)):
+        if weight[row] > 0:
+            outcome, passed = np.uint8(case[row]), 0
+            for threshold in thresholds:
+                passed += risk[row] >= threshold
+            weights[outcome, passed] += weight[row]
+            if latest[outcome, 0] == person[row]:
+                people[outcome, latest[outcome, 1]] -= 1
+                passed = max(passed, latest[outcome, 1])
+            people[outcome, passed] += 1
+            latest[outcome, 0], latest[outcome, 1] = person[row], passed
+
+
+def net_benefit(true_positives: Any, false_positives: Any, everyone: Any, threshold: Any) -> Any:
+    """Cases found a person, less false alarms at the odds that the threshold implies (Vickers and Elkin 2006)."""
+    return (true_positives - false_positives * threshold / (1 - threshold)) / everyone
 
 
 def calibration_bins(sample: Sample) -> np.ndarray:

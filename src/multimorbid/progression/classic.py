@@ -62,7 +62,7 @@ class ClassicCTBN(Seeded, FittedNetwork):
         self.network_ = _with_tables(network, structure.transitions, rates, variances)
         self.edges_ = network.edges
         self.rates_ = _rate_table(network, structure.transitions, rates)
-        self.notes_ = problem.notes
+        self.notes_, self.cohort_digest_ = problem.notes, cohort.digest
         return self
 
 

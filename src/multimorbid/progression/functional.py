@@ -45,6 +45,7 @@ class FunctionalCTBN(ProgressionSettings, FittedNetwork):
         self.network_, self.likelihood_, self.notes_ = fit.network(), fit.method, fit.notes
         timing = fit.learnt.by_window.structure.timing
         self.windows_ = timing.cuts[timing.lagged :]
+        self.cohort_digest_ = cohort.digest
         return self
 
     def fit_rates(self, cohort: Cohort, **changes: Any) -> Network:

@@ -9,13 +9,13 @@ from scipy.special import expit, logit
 from multimorbid.cohort import owners
 from multimorbid.cohort.sex import who_can_have
 from multimorbid.compute import map_tasks
+from multimorbid.compute.logistic import fit_logistic
 from multimorbid.network import InitialState, profiles_of
 from multimorbid.progression.problem import Problem
 
 _PEOPLE = 20_000
 _MOST_PARENTS = 3
 _RIDGE = 1.0
-_MOST_STEPS = 25
 
 
 class FirstSeen(NamedTuple):
@@ -52,7 +52,8 @@ def learn_initial_state(seen: FirstSeen, order: np.ndarray, fixed: np.ndarray, c
         own = free[child]
         terms, start = np.vstack([columns.T[own], states.T[parents]]), np.append(baseline[child, own], 0 * parents)
         offset = columns @ np.nan_to_num(fixed[child])
-        fitted = _logistic(terms, offset, states[:, child], allowed[:, child], start)
+        cases, trials = states[:, child], allowed[:, child]
+        fitted = fit_logistic(terms, cases, trials, start, tolerance=0.05, offset=offset, ridge=_RIDGE)[0]
         baseline[child, own] = fitted[: own.sum()]
         return fitted[own.sum() :]
 
@@ -95,18 +96,3 @@ def first_seen(problem: Problem) -> FirstSeen:
             break
     arrays = (np.asfortranarray(np.concatenate(parts)[:_PEOPLE]) for parts in zip(*found, strict=True))
     return FirstSeen(pd.concat(people, ignore_index=True).head(_PEOPLE), *arrays)
-
-
-def _logistic(
-    terms: np.ndarray, offset: np.ndarray, outcome: np.ndarray, counted: np.ndarray, start: np.ndarray
-) -> np.ndarray:
-    """Newton's method on terms × people, with a light ridge. scikit-learn's costs more to import than this to run."""
-    ridge, coefficients = np.append(0.0, np.full(len(terms) - 1, _RIDGE)), start.copy()
-    for _ in range(_MOST_STEPS):
-        chance = counted * expit(offset + coefficients @ terms)
-        information = (terms * (chance * (1 - chance))) @ terms.T + np.diag(ridge + 1e-9)
-        step = np.linalg.solve(information, terms @ (outcome - chance) - ridge * coefficients)
-        coefficients += step / max(np.abs(step).max() / 2, 1.0)
-        if np.abs(step).max() < 0.05:
-            break
-    return coefficients

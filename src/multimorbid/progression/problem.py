@@ -60,7 +60,7 @@ class Problem:
         if settings.missing == "complete" and (names := covariates_used(cohort, settings)):
             cohort = cohort.map(complete_time, names)
             notes.append(f"Time at risk counts only while all of these are known (complete cases): {first_few(names)}.")
-        kept = cohort.people_with > cohort.small_count
+        kept = cohort.common
         if not kept.any():
             raise TooLittleData("No condition is held by enough people to model its progression.")
         followed = (np.count_nonzero(np.diff(part.load().periods.offsets)) for part in cohort.shards)

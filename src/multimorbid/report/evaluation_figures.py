@@ -11,15 +11,18 @@ from multimorbid.report.results import Results
 
 MODELS = {
     "fctbn": "Functional CTBN",
+    "recalibrated": "The recalibrated model",
     "ctbn": "Classic CTBN",
     "mtbn": "MTBN",
     "lrmcl": "LRMCL",
-    "demographics": "Demographics alone",
+    "demographics": "Age and sex alone",
     "boosting": "Gradient boosting",
 }
 _TABLE_ROWS = 30
 _FEW_CONDITIONS = 12
 _CALIBRATION_PANELS = 8
+_DECISION_PANELS = 4
+_CALIBRATION = {"calibration": "Calibration", "calibration_onset": "Calibration from the day of a diagnosis"}
 
 
 def evaluation_figures(results: Results) -> Iterator[Figure]:
@@ -28,24 +31,31 @@ def evaluation_figures(results: Results) -> Iterator[Figure]:
         return
     if len(means := mean_scores(results)):
         yield _summary(means)
+    if len(at_onset := mean_scores(results, "onset")):
+        yield _summary(at_onset, "auc_summary_onset", "Discrimination from the day of a diagnosis")
     for scope, rows in scores.groupby("scope", sort=False):
-        if scope == "new" or rows["condition"].nunique() <= _FEW_CONDITIONS:
+        if scope == "new" or (scope == "all" and rows["condition"].nunique() <= _FEW_CONDITIONS):
             yield _table(results, str(scope), rows)
-    if len(results["calibration"]) and results["calibration"]["observed"].notna().any():
-        yield _calibration(results)
+    for name, title in _CALIBRATION.items():
+        if len(results[name]) and results[name]["observed"].notna().any():
+            yield _calibration(results, name, title)
+    if len(curves := results["decision_curves"]) and (curves["threshold"] > 0).any():
+        yield _decision_curves(results, curves)
+    if len(subgroups := results["evaluation_subgroup_summary"]) and (subgroups["scope"] == "new").any():
+        yield _subgroups(subgroups[subgroups["scope"] == "new"])
 
 
 def model_name(model: str) -> str:
     return MODELS.get(model, model)
 
 
-def mean_scores(results: Results) -> pd.DataFrame:
+def mean_scores(results: Results, scope: str = "new") -> pd.DataFrame:
     """For each model and horizon, the means over outcomes for new onsets."""
     summary = results["evaluation_summary"]
-    return summary[summary["scope"] == "new"].dropna(subset="auc") if len(summary) else summary
+    return summary[summary["scope"] == scope].dropna(subset="auc") if len(summary) else summary
 
 
-def _summary(rows: pd.DataFrame) -> Figure:
+def _summary(rows: pd.DataFrame, name: str = "auc_summary", title: str = "Discrimination") -> Figure:
     drawn = rows.assign(name=rows["model"].map(model_name), ahead=rows["years"].map(words.years)).round(3)
     x: Spec = {"title": "Mean AUC (95% CI)", "scale": {"zero": False}}
     at = {
@@ -67,7 +77,7 @@ def _summary(rows: pd.DataFrame) -> Figure:
         " chance. Open circles compare only people of the same age and sex."
     )
     height = (16 + 12 * drawn["name"].nunique()) * drawn["ahead"].nunique()
-    return Figure("auc_summary", "Discrimination", caption, rows, plot(*layers, width=760, height=height))
+    return Figure(name, title, caption, rows, plot(*layers, width=760, height=height))
 
 
 def _commonest(rows: pd.DataFrame, most: int) -> pd.DataFrame:
@@ -110,11 +120,15 @@ def _table(results: Results, scope: str, scores: pd.DataFrame) -> Figure:
     return Figure(f"auc_{scope}", title, f"{caption} A blank had too few cases.", rows, spec)
 
 
-def _calibration(results: Results) -> Figure:
-    table = results["calibration"].dropna(subset=["predicted", "observed"])
-    model = table["model"].iloc[0]
+def _main_model(rows: pd.DataFrame) -> str:
+    return "recalibrated" if (rows["model"] == "recalibrated").any() else rows["model"].iloc[0]
+
+
+def _calibration(results: Results, name: str, title: str) -> Figure:
+    table = results[name].dropna(subset=["predicted", "observed"])
+    model = _main_model(table)
     table = table[table["model"] == model]
-    horizon = table["years"].max()
+    horizon = table["years"].max() if name == "calibration" else table["years"].min()
     rows = _commonest(table[table["years"] == horizon], _CALIBRATION_PANELS)
     drawn = rows.assign(label=rows["condition"].map(results.label)).round(4)
     # Each panel's diagonal runs to its own greatest value, which also gives both its axes one range.
@@ -145,4 +159,64 @@ def _calibration(results: Results) -> Figure:
         f"{model_name(model)}, {words.years(horizon)} ahead, for the outcomes with most cases. Each point is a group"
         " of people with similar predictions; on the dashed line, predicted risk equals what happened."
     )
-    return Figure("calibration", "Calibration", caption, rows, spec)
+    return Figure(name, title, caption, rows, spec)
+
+
+def _decision_curves(results: Results, curves: pd.DataFrame) -> Figure:
+    curves = curves[curves["scope"] == curves["scope"].iloc[0]]
+    horizon = curves["years"].max()
+    curves = curves[curves["years"] == horizon]
+    shown = _commonest(curves[curves["threshold"] == 0], _DECISION_PANELS)["condition"].drop_duplicates()
+    rows = shown.to_frame().merge(curves)
+    everyone = rows.drop_duplicates(["condition", "threshold"]).query("treat_all > -0.1 * net_benefit.max()")
+    drawn = pd.concat(
+        [
+            rows.assign(name=rows["model"].map(model_name)),
+            everyone.assign(name="Acting on everyone", net_benefit=everyone["treat_all"]),
+        ]
+    )
+    drawn = drawn[["name", "threshold"]].assign(
+        label=drawn["condition"].map(results.label), benefit=(100 * drawn["net_benefit"]).round(3)
+    )
+    line = mark(
+        {"type": "line", "clip": True},
+        x=number("threshold", "Threshold of risk", axis={"format": "~%", "tickCount": 3}),
+        y=number("benefit", "Net benefit per 100", scale={"domainMin": 0}),
+        color=in_order("name", drawn["name"].unique(), "Model", legend={"title": None}),
+    )
+    apart = {"scale": {"x": "independent", "y": "independent"}}
+    spec = panels(drawn.sort_index(kind="stable"), "label", plot(line, width=170, height=160), 4, resolve=apart)
+    caption = (
+        f"{words.years(horizon).capitalize()} ahead, for the outcomes with most cases. Net benefit is the cases found"
+        " by acting on everyone whose risk reaches a threshold, less the false alarms at the odds that the threshold"
+        " implies. A model is of use where its line is the highest, and above zero."
+    )
+    return Figure("decision_curves", "Decision curves", caption, rows, spec)
+
+
+def _subgroups(summary: pd.DataFrame) -> Figure:
+    model, horizon = _main_model(summary), summary["years"].max()
+    rows = summary[(summary["model"] == model) & (summary["years"] == horizon)]
+    group = rows["by"].astype(str) + ": " + rows["level"].astype(str)
+    measures = {
+        "Mean AUC": ["auc", "low", "high"],
+        "Calibration slope": ["slope", "slope_low", "slope_high"],
+        "Observed ÷ expected": ["observed_to_expected"] * 3,
+    }
+    drawn = pd.concat(
+        rows[columns].set_axis(["value", "low", "high"], axis=1).round(3).assign(group=group, measure=measure)
+        for measure, columns in measures.items()
+    ).dropna()
+    x: Spec = {"scale": {"zero": False}}
+    y = in_order("group", group, axis=cut_at(42))
+    layers = (
+        mark({"type": "rule", "color": BLUE, "aria": False}, x=number("low", **x), x2={"field": "high"}, y=y),
+        mark("point", x=number("value", **x), y=y),
+    )
+    each = plot(*layers, width=190, height={"step": 18})
+    caption = (
+        f"{model_name(model)}, {words.years(horizon)} ahead. A slope and a ratio of 1 are ideal. Each subgroup is"
+        " judged on the outcomes that it has enough cases of, so its mean may be over fewer than another's."
+    )
+    spec = panels(drawn, "measure", each, 3, resolve={"scale": {"x": "independent"}})
+    return Figure("subgroups", "Accuracy in subgroups", caption, rows, spec)

@@ -85,8 +85,10 @@ def evaluation_finding(results: Results) -> str | None:
         return None
     summary = summary[summary["years"] == summary["years"].max()]
     first, *others = summary.itertuples()
+    is_by_date = "=" not in results.study.settings("evaluate").get("hold_out", "=")
     found = (
-        f"In people kept out of the fit, {words.years(first.years)} ahead, the mean AUC over"
+        f"In {'years' if is_by_date else 'people'} kept out of the fit, {words.years(first.years)} ahead,"
+        " the mean AUC over"
         f" {words.counted(first.conditions, 'outcome')} was {words.interval(first.auc, first.low, first.high)}"
     )
     if first.model != "fctbn":
@@ -98,4 +100,8 @@ def evaluation_finding(results: Results) -> str | None:
     found += "; 0.5 is chance."
     if pd.notna(first.auc_within):
         found += f" Among people of the same age and sex it was {first.auc_within:.2f}."
+    if len(at_onset := mean_scores(results, "onset")):
+        row = next(at_onset[at_onset["years"] == at_onset["years"].max()].itertuples())
+        ahead = "" if row.years == first.years else f", {words.years(row.years)} ahead,"
+        found += f" From the day of a diagnosis{ahead} the mean AUC was {row.auc:.2f}."
     return found

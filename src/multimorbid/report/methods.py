@@ -224,23 +224,30 @@ def _specificity(results: Results, settings: dict[str, Any]) -> list[Any]:
 
 
 def _evaluation(written: Methods, results: Results, settings: dict[str, Any]) -> None:
-    ages = [f"{float(age):g}" for age in settings["at"] if str(age).strip().lower() != "entry"]
-    when = "at entry" if settings["at"] else "at every fifth year of age"
-    if not settings["at"] and results.study.resolved("cohort").get("panel"):
-        when = "at the first visit"
     if (scores := results["evaluation"]).empty:
         written.add("There were too few cases to judge predictions by.")
         return
-    models = scores["model"].unique()
+    is_panel, at_onset = results.study.resolved("cohort").get("panel"), "on the day of each diagnosis"
+    ages = [f"{float(age):g}" for age in settings["at"] if str(age).strip().lower() not in ("entry", "onset")]
+    at = results.study.resolved("evaluate").get("at", "entry" if settings["at"] or is_panel else "ages")
+    when = {"ages": "at every fifth year of age", "entry": "at the first visit" if is_panel else "at entry"}
+    moments = ["at ages " + words.listed(ages) if ages else when.get(at, at_onset)]
+    moments += [at_onset] * bool((scores["scope"] == "onset").any())
+    column, is_level, level = map(str.strip, settings.get("hold_out", "").partition("="))
+    left_out = f"the people whose {column} is {level}" if is_level else f"the records from {column} on"
+    left_out = left_out if column else f"a random {words.percent(settings['held_out'])} of people"
+    models = words.listed(words.in_sentence(model_name(model)) for model in scores["model"].unique())
     written.add(
         "A model saved from another study was judged on the people of this one."
         if settings.get("saved_model")
-        else f"The models ({words.listed(words.in_sentence(model_name(model)) for model in models)}) were fitted"
-        f" again without a random {words.percent(settings['held_out'])} of people, and judged on those.",
+        else f"The models ({models}) were fitted again without {left_out}, and judged on those.",
+        settings.get("recalibrate")
+        and f"The level and slope of each of its rates were also recalibrated without {left_out}, and only those were"
+        " used to judge it, before and after.",
         results.people > settings["evaluation_people"]
         and f"This used a random sample of about {settings['evaluation_people']:,} people.",
-        f"Predictions were made {'at ages ' + words.listed(ages) if ages else when}, for"
-        f" {words.listed(f'{years:g}' for years in settings['years'])} years ahead.",
+        f"Predictions were made {' and '.join(moments)}, for"
+        f" {words.listed(f'{years:g}' for years in sorted(scores['years'].unique()))} years ahead.",
         "AUC, Brier score and calibration were weighted by the inverse probability of remaining under observation.",
     )
     if not settings.get("saved_model"):

@@ -184,7 +184,7 @@ def _evaluation(results: Results) -> Section:
     anchor, title = "accuracy", "How well it predicts"
     if not results.study.has("evaluate"):
         return _not_run(results, "evaluate", anchor, title)
-    lead = "Predictions were made for people kept out of the fit, from what was known at the time."
+    lead = "Predictions were made from what was known at the time, and judged on records kept out of the fit."
     finding = findings.evaluation_finding(results)
     if finding is None:
         lead, finding = (

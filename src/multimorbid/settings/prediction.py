@@ -32,6 +32,12 @@ class PredictionSettings(Seeded):
     on: str | None = setting(
         None, "The date to predict from for that cohort (YYYY-MM-DD). Default: the end of each person's observation."
     )
+    saved_model: str | None = setting(
+        None, "A model to use in place of the study's own, such as results/recalibrated.json.", path=True
+    )
+    nodes: Literal["conditions", "clusters"] = setting(
+        "conditions", "Use the network among conditions, or that among clusters."
+    )
     only: tuple[str, ...] = setting((), "Give the risks of these conditions alone.")
     draws: int | None = setting(
         None,

@@ -41,6 +41,8 @@ STAGES: dict[str, type[Settings]] = {
 }
 ON_REQUEST = ("follow", "project")
 """Stages that a whole run includes only if it is given a table of their settings."""
+AMONG_CLUSTERS = "cluster_progression"
+"""The record of a network among clusters, where it stands beside the network of conditions."""
 _RUN_KEYS: dict[str, Any] = {"source": str | list[str], "out": str, "preset": str | None, "skip": str | list[str]}
 
 
@@ -70,6 +72,7 @@ def read_settings_file(path: Path) -> dict[str, Any]:
         raise InputError(f"In {path}, the name of a stage must head a table, such as [clusters].")
     if document.pop("format_version", None) is not None:  # A study's own file, which runs it again in place.
         records = document.pop("record", {})
+        document.pop(AMONG_CLUSTERS, None)
         stages = [stage for stage in STAGES if stage not in records and stage != "report"]
         document = {"skip": stages, "preset": records.get("cohort", {}).get("preset")} | document | {"out": "."}
     if "source" in document.get("cohort", {}):

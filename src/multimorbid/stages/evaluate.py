@@ -1,38 +1,47 @@
 """Judge predictions on held-out people."""
 
-from typing import Any
+from pathlib import Path
 
+from multimorbid.clusters import TemporalNMF
+from multimorbid.errors import InputError
 from multimorbid.evaluation import evaluate
-from multimorbid.outputs import Outputs, Table
+from multimorbid.evaluation.external import FITTED_HERE
+from multimorbid.outputs import Outputs, read_model
+from multimorbid.release.evaluation import releasable, released
 from multimorbid.release.progression import ReleasedCTBN
+from multimorbid.settings.clusters import FactorSettings
 from multimorbid.settings.evaluation import EvaluationSettings
 from multimorbid.settings.progression import ProgressionSettings
-from multimorbid.stages.progression import nodes_of
+from multimorbid.settings.study import AMONG_CLUSTERS, own
 from multimorbid.study import StudyFolder
 
 
 def run(study: StudyFolder, settings: EvaluationSettings) -> Outputs:
-    if study.has("progression"):
-        learning = ProgressionSettings.from_preset(None, **study.settings("progression"))
-    else:
-        learning = ProgressionSettings.from_preset(settings.refit_preset, seed=settings.seed)
-    found = evaluate(nodes_of(study, learning), ReleasedCTBN(**learning.checked()), **settings.checked())
-    people: dict[str, Any] = {"counts": ("cases",), "support": ("controls",)}
-    outputs = Outputs(notes=found.notes)
-    if learning.nodes == "clusters":
-        outputs.notes.append("The clusters that serve as nodes were found in everyone, held-out people included.")
-    outputs.results = {
-        "evaluation.csv": Table(found.scores, "AUC, Brier score and calibration on held-out people.", **people),
-        "evaluation_summary.csv": Table(found.summary, "The means of evaluation.csv over conditions."),
-        "evaluation_bands.csv": Table(found.bands, "AUC for new cases within bands of age and sex.", **people),
-        "calibration.csv": Table(
-            found.calibration,
-            "Predicted and observed risk of new cases, in bins. Observed risk is a ratio of rounded counts.",
-            counts=("cases", "landmarks"),
-            support=("controls",),
-        ),
-    }
-    if found.matches is not None:
-        about = "The conditions that the saved model and this cohort do and do not share."
-        outputs.results["evaluation_conditions.csv"] = Table(found.matches, about)
-    return outputs
+    cohort, largest_hidden = study.cohort, study.rule.largest_hidden
+    given = releasable(settings, largest_hidden).checked()
+    if settings.saved_model:
+        if read_model(Path(settings.saved_model), "progression.json", dict) == study.saved("progression.json"):
+            raise InputError(FITTED_HERE)
+        return released(evaluate(cohort, **given), largest_hidden)
+    model, clusters = _model(study, settings), None
+    if "clusters" in (settings.nodes, model.nodes):
+        if (saved := study.saved("clusters.json")) is None:
+            raise InputError(
+                "--nodes clusters needs the study's clusters, and it has none. Run `multimorbid clusters`."
+            )
+        if study.settings("clusters").get("clusters_from"):  # They were found in other people.
+            cohort = TemporalNMF.from_dict(saved).as_conditions(cohort)
+        else:
+            # What a search among published pairs would choose is not chosen again.
+            clusters = TemporalNMF(**own(FactorSettings, study.settings("clusters")))
+            sigma = next(iter(study.resolved("clusters").get("sigma", {}).values()), clusters.sigma)
+            clusters.set_params(search_sigmas=(), search_cuts=(), sigma=sigma)
+    return released(evaluate(cohort, model, clusters=clusters, **given), largest_hidden)
+
+
+def _model(study: StudyFolder, settings: EvaluationSettings) -> ReleasedCTBN:
+    """It has the settings of the study's own network, and is released as that was."""
+    for stage in [AMONG_CLUSTERS] * (settings.nodes == "clusters") + ["progression"]:
+        if study.has(stage):
+            return ReleasedCTBN.from_preset(None, **own(ProgressionSettings, study.settings(stage)))
+    return ReleasedCTBN.from_preset(settings.refit_preset, seed=settings.seed)

@@ -77,9 +77,9 @@ class Study(StudyFolder):
 
     @property
     def progression(self) -> "FunctionalCTBN":
-        from multimorbid.progression import FunctionalCTBN
+        from multimorbid.stages.progression import loaded
 
-        return FunctionalCTBN.from_dict(self._model("progression"))
+        return loaded(self, self._model("progression"))
 
     def _model(self, stage: str) -> dict[str, Any]:
         saved = self.saved(f"{stage}.json")
@@ -107,16 +107,17 @@ def _run(
     with writing(path) as writer:
         study = writer.study
         for stage, settings in chosen.items():
-            record = new_record(study, stage, {"source": source} | settings if stage == "cohort" else settings, preset)
-            if reuse and writer.is_current(stage, record.fingerprint):
+            name = study.record_name(stage, settings)
+            record = new_record(study, name, {"source": source} | settings if stage == "cohort" else settings, preset)
+            if reuse and writer.is_current(name, record.fingerprint):
                 log.info("%s: unchanged.", stage.capitalize())
                 continue
             if untried and stage not in ("cohort", "report"):
                 refuse_misfits(study.cohort, chosen)
                 untried = False
             log.info("%s…", stage.capitalize())
-            writer.draft(stage, record, partial(_outputs, study, stage, settings, source, notes or []))
-            for note in study.notes(stage):
+            writer.draft(name, record, partial(_outputs, study, stage, settings, source, notes or []))
+            for note in study.notes(name):
                 log.info("  %s", note)
             writer.publish_if_harmless()
     if stale := [stage for stage in study.records if not study.has(stage)]:

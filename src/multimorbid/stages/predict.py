@@ -18,7 +18,7 @@ from multimorbid.inference.predictions import Piece, Predictions
 from multimorbid.inference.queries import DRAWS
 from multimorbid.inference.tables import outcomes_of
 from multimorbid.network import DEATH, Network, from_json
-from multimorbid.outputs import first_few
+from multimorbid.outputs import first_few, read_model
 from multimorbid.progress import log
 from multimorbid.settings.base import option, split_names
 from multimorbid.settings.prediction import PredictionSettings
@@ -31,8 +31,11 @@ _DRAWS_FOR_MANY = 20
 _FOR_A_PROFILE = "have", "unknown", "profile", "given", "compare", "query"
 
 
-def saved_predictor(study: StudyFolder) -> Predictor:
-    saved = study.saved("progression.json")
+def saved_predictor(study: StudyFolder, nodes: str = "conditions") -> Predictor:
+    is_beside = nodes == "clusters" and study.settings("progression").get("nodes") != nodes
+    saved = study.saved("cluster_progression.json" if is_beside else "progression.json")
+    if saved is None and is_beside:
+        raise InputError(f"There is no such network. Run `multimorbid progression {study.path} --nodes clusters`.")
     if saved is None and study.has("progression"):
         raise InputError(f"{study.path} has no model to predict from: its cohort held too little to fit one.")
     if saved is None:
@@ -44,7 +47,11 @@ def saved_predictor(study: StudyFolder) -> Predictor:
 
 def predict(study: StudyFolder, settings: PredictionSettings, keep_all: bool = True) -> pd.DataFrame:
     """Without `keep_all`, a table too long to print is only written, and its header alone is returned."""
-    model = saved_predictor(study)
+    if settings.saved_model:
+        _refuse_with("--saved-model", settings, "nodes")
+        model = Predictor(read_model(Path(settings.saved_model), "progression.json", from_json))
+    else:
+        model = saved_predictor(study, settings.nodes)
     if settings.people or settings.cohort:
         return _written(study, _for_many(study, model.network_, settings), keep_all)
     names = [(*model.network_.conditions, DEATH)[outcome] for outcome in outcomes_of(model.network_, settings.only)]

@@ -6,7 +6,6 @@ from typing import Any
 
 from multimorbid.cohort import Cohort
 from multimorbid.errors import InputError
-from multimorbid.outputs import read_model
 from multimorbid.settings.base import option
 from multimorbid.settings.evaluation import EvaluationSettings
 from multimorbid.settings.prognosis import PrognosisSettings
@@ -52,12 +51,17 @@ def refuse_misfits(cohort: Cohort, chosen: Chosen) -> None:
     try_network(cohort, learning)
     if "evaluate" in chosen:
         from multimorbid.evaluation.comparison import model_names
-        from multimorbid.evaluation.landmarks import parse_at
-        from multimorbid.network import from_json
+        from multimorbid.evaluation.external import open_saved
+        from multimorbid.evaluation.holding_out import split
+        from multimorbid.evaluation.schedule import parse_at
+        from multimorbid.evaluation.subgroups import groupings_for
 
         judging = EvaluationSettings(**chosen["evaluate"])
         parse_at(judging.at, cohort)
+        groupings_for(cohort, judging.by)
+        if judging.hold_out:
+            split(cohort, judging)
         if judging.saved_model:
-            read_model(Path(judging.saved_model), "progression.json", from_json)
+            open_saved(judging.saved_model, cohort)
         elif learning.nodes == "conditions":
             model_names(cohort, judging, [])

@@ -14,7 +14,7 @@ from uuid import uuid4
 
 from multimorbid.compute import map_tasks
 from multimorbid.settings.source import SourceSettings
-from multimorbid.settings.study import own, with_paths
+from multimorbid.settings.study import AMONG_CLUSTERS, own, with_paths
 from multimorbid.sources import redact, source_files
 from multimorbid.study import StudyFolder
 from multimorbid.study.manifest import Record
@@ -74,8 +74,9 @@ def _earlier_stages(study: StudyFolder, stage: str, settings: dict[str, Any]) ->
         "progression": ["cohort", "clusters"] if settings.get("nodes") == "clusters" else ["cohort"],
         "follow": ["cohort"],
         "project": ["cohort", "progression"],
-        "evaluate": ["cohort", "progression"],
-        "report": ["cohort", "clusters", "describe", "progression", "follow", "evaluate", "project"],
+        AMONG_CLUSTERS: ["cohort", "clusters"],
+        "evaluate": ["cohort", "progression", *["clusters", AMONG_CLUSTERS] * (settings.get("nodes") == "clusters")],
+        "report": ["cohort", "clusters", "describe", "progression", AMONG_CLUSTERS, "follow", "evaluate", "project"],
     }[stage]
 
 

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 from multimorbid.cohort import Cohort
 from multimorbid.errors import InputError
 from multimorbid.settings.disclosure import REGIMES, DisclosureSettings
+from multimorbid.settings.study import AMONG_CLUSTERS
 from multimorbid.study import journal
 from multimorbid.study.disclosure import read_csv, whole_name
 from multimorbid.study.manifest import Record, Rule, read_manifest
@@ -70,6 +71,12 @@ class StudyFolder:
         if record is None or record.stale:
             return False
         return all(self.fingerprint(earlier) == seen for earlier, seen in record.follows.items())
+
+    def record_name(self, stage: str, settings: Mapping[str, Any]) -> str:
+        """That under which a stage is kept. A network among clusters never displaces one of conditions."""
+        has_conditions = self.has("progression") and self.settings("progression").get("nodes") != "clusters"
+        is_beside = stage == "progression" and settings.get("nodes") == "clusters" and has_conditions
+        return AMONG_CLUSTERS if is_beside else stage
 
     def fingerprint(self, stage: str) -> str:
         return self.records[stage].fingerprint if self.has(stage) else ""

@@ -1,4 +1,4 @@
-"""Gradient boosting on the network's own inputs: one classifier for each outcome and horizon."""
+"""Gradient boosting on the network's inputs, times since diagnosis included: a fit for each outcome and horizon."""
 
 from collections.abc import Sequence
 
@@ -11,6 +11,7 @@ from multimorbid.compute import map_tasks
 from multimorbid.evaluation.baselines.inputs import demographics, first_states
 from multimorbid.evaluation.censoring import Weights
 from multimorbid.evaluation.landmarks import Landmarks
+from multimorbid.settings.progression import WINDOWS
 
 _FOLDS = 6  # One of these parts of the people says when to stop.
 _LEAF = 40
@@ -64,5 +65,7 @@ def boosted_risks(
 def _inputs(landmarks: Landmarks, variables: Sequence[str], common: np.ndarray) -> np.ndarray:
     people = demographics(landmarks, variables)
     columns = pd.get_dummies(people).to_numpy(float) if len(variables) else np.zeros((len(landmarks), 0))
-    have = landmarks.have == 1
-    return np.column_stack([columns, have[:, common], have.sum(axis=1)])
+    # 0 if absent, 1 if long-standing and 2 if new today, so that one split can ask whether or how lately.
+    recency = np.nan_to_num(1 + 1 / (1 + landmarks.years_since))
+    counts = [(landmarks.years_since <= years).sum(axis=1) for years in (0, *WINDOWS, np.inf)]
+    return np.column_stack([columns, recency[:, common], recency.max(axis=1, initial=0), *counts])

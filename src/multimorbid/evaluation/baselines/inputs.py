@@ -18,7 +18,7 @@ class Yearly(NamedTuple):
 
 
 def demographics(landmarks: Landmarks, variables: Sequence[str]) -> pd.DataFrame:
-    return landmarks.profiles()[list(variables)]
+    return landmarks.profiles[list(variables)]
 
 
 def first_states(landmarks: Landmarks) -> np.ndarray:
