@@ -76,7 +76,7 @@ def _fill_rates(
 @kernel()
 def _uniformise(
     vector: np.ndarray,
-    barred: int,
+    barred: np.int64,
     backward: bool,
     flow: np.ndarray,
     exits: np.ndarray,
