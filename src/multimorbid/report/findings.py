@@ -85,7 +85,7 @@ def evaluation_finding(results: Results) -> str | None:
         return None
     summary = summary[summary["years"] == summary["years"].max()]
     first, *others = summary.itertuples()
-    is_by_date = "=" not in results.study.settings("evaluate").get("hold_out", "=")
+    is_by_date = "=" not in (results.study.settings("evaluate").get("hold_out") or "=")
     found = (
         f"In {'years' if is_by_date else 'people'} kept out of the fit, {words.years(first.years)} ahead,"
         " the mean AUC over"
