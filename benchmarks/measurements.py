@@ -1,7 +1,8 @@
 """Measurements: what they cost in a national cohort, and what they give on NAFLD.
 
 python -m benchmarks.measurements speed [--tenth]
-python -m benchmarks.measurements nafld
+python -m benchmarks.measurements lifelines
+python -m benchmarks.measurements auc
 """
 
 import argparse
@@ -13,6 +14,8 @@ import pandas as pd
 import multimorbid as mm
 from benchmarks.cohorts import WORK, extract
 from benchmarks.harness import DATA, show, timed_command
+from tests.measurements import nafld
+from tests.measurements.cohorts import cohort_of
 
 PEOPLE, MEASUREMENTS = 2_200_000, 50_000_000
 FORMULA = "age + sex + sbp + hdl + bmi + hba1c + smoking"
@@ -56,12 +59,12 @@ def speed(share):
     show(f"Seconds for {PEOPLE // share:,} people and {count:,} measurements", rows)
 
 
-def nafld():
-    from tests.measurements import nafld
-    from tests.measurements.cohorts import cohort_of
-
-    for child, ours, theirs in nafld.compared(DATA, ["MI", "stroke", "diabetes"]):
+def lifelines():
+    for child, ours, theirs in nafld.compared(DATA, ["MI"]):
         show(f"{child}: for 10 mmHg, 10 mg/dL and smoking", ours.join(theirs, rsuffix=" (lifelines)").reset_index())
+
+
+def auc():
     cohort, rows = cohort_of(*nafld.tables_in(DATA)), []
     for formula in ("age + sex", nafld.FORMULA):
         summary = mm.evaluate(cohort, mm.FunctionalCTBN(covariates=formula), years=5, models="fctbn").summary
@@ -71,10 +74,10 @@ def nafld():
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("part", choices=["speed", "nafld"])
+    parser.add_argument("part", choices=["speed", "lifelines", "auc"])
     parser.add_argument("--tenth", action="store_true", help="a tenth of the people and measurements")
     chosen = parser.parse_args()
     if chosen.part == "speed":
         speed(10 if chosen.tenth else 1)
     else:
-        nafld()
+        {"lifelines": lifelines, "auc": auc}[chosen.part]()
