@@ -35,7 +35,7 @@ def advance(
                 jumps = fastest * widths[step] / len(blend)
                 pieces = int(np.ceil(jumps / MOST_JUMPS))
                 for chain in chosen:
-                    vector, bar = chains[person, chain], np.int64(barred[chain])
+                    vector, bar = chains[person, chain], int(barred[chain])
                     for _ in range(pieces):
                         _uniformise(vector, bar, backward, flow, exits, fastest, jumps / pieces, work, weights)
 
@@ -76,7 +76,7 @@ def _fill_rates(
 @kernel()
 def _uniformise(
     vector: np.ndarray,
-    barred: np.int64,
+    barred: int,
     backward: bool,
     flow: np.ndarray,
     exits: np.ndarray,
