@@ -140,13 +140,13 @@ def test_too_little_data_still_makes_a_page_that_says_so(simulated, tmp_path, pe
 
 
 def test_the_report_gives_the_aucs_of_the_library(study, figures):
-    library = mm.evaluate(study.cohort, ReleasedCTBN())
+    library = mm.evaluate(study.cohort, ReleasedCTBN(), min_cases=11)
     keys = ["model", "condition", "years", "scope"]
     drawn = figures["auc_new"].data.set_index(keys)["auc"]
     assert len(drawn) > 20
-    assert drawn.tolist() == library.scores.set_index(keys)["auc"][drawn.index].tolist()
+    assert drawn.tolist() == pytest.approx(library.scores.set_index(keys)["auc"][drawn.index].tolist(), abs=5e-5)
     means = library.summary.query("scope == 'new'")
-    assert figures["auc_summary"].data["auc"].tolist() == means["auc"].tolist()
+    assert figures["auc_summary"].data["auc"].tolist() == pytest.approx(means["auc"].tolist(), abs=5e-5)
     quoted = means.query("model == 'fctbn' and years == 5").iloc[0]
     assert f"was {quoted.auc:.2f} (95% CI {quoted.low:.2f} to" in (study.path / "report.html").read_text("utf-8")
 

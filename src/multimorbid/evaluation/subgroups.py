@@ -25,10 +25,10 @@ class Subgroup(NamedTuple):
     """Marks its landmarks."""
 
 
-def groupings_for(cohort: Cohort, by: Sequence[str]) -> list[Grouping]:
+def groupings_for(cohort: Cohort, by: Sequence[str] | None) -> list[Grouping]:
     """Levels are those that `describe` uses. Age is the age at the landmark."""
     groupings = {}
-    for name in split_names(by, list(cohort.covariates)):
+    for name in split_names(by or (), list(cohort.covariates)):
         if name.lower() == "age":
             if not cohort.has_ages:
                 raise InputError("--by cannot be 'age': this panel has no ages.")
