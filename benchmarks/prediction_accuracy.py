@@ -19,23 +19,27 @@ from multimorbid.evaluation.results import Scorebook
 from multimorbid.evaluation.schedule import schedule_for
 from multimorbid.evaluation.scores import Judge
 from multimorbid.settings.evaluation import EvaluationSettings
+from multimorbid.settings.progression import WINDOWS
 from tests.evaluation.after_diagnosis import NAFLD_CASES, arrest_cohort, cross_fitted, nafld_cohort, risk_after
 
 EVERY_MODEL = ["fctbn", "demographics", "boosting", "ctbn", "mtbn", "lrmcl"]
-BOOSTED_OUTCOMES = 15
-"""Boosting takes about a second for each outcome and horizon, so it is given those with most cases."""
+BOOSTED_OUTCOMES, BOOSTED_YEARS = 11, 2
+"""Boosting takes a second for each outcome and horizon, so it gets the commonest, at the last horizon up to this."""
+LANDMARKS = 20_000
 
 
 def after_diagnosis():
-    folds = cross_fitted(nafld_cohort(DATA), [1.0, 10.0], folds=5)
-    show("NAFLD from the day of diagnosis, cross-fitted", [risk_after(folds, *case) for case in NAFLD_CASES])
+    cohort = nafld_cohort(DATA)
+    for windows in (WINDOWS, (*WINDOWS, 10)):
+        folds = cross_fitted(cohort, [1.0, 10.0], folds=3, windows=windows)
+        show(f"NAFLD from the day of diagnosis, windows {windows}", [risk_after(folds, *case) for case in NAFLD_CASES])
 
 
 def arrest():
-    cohort = arrest_cohort(40_000)
-    on_the_day, later = (cross_fitted(cohort, [0.25, 5.0], folds=2, at=at) for at in ("onset", tuple(range(55, 90))))
+    cohort = arrest_cohort(20_000)
+    on_the_day, later = (cross_fitted(cohort, [0.25, 5.0], folds=2, at=at) for at in ("onset", tuple(range(55, 85, 2))))
     rows = [risk_after(on_the_day, "arrest", "death", years) for years in (0.25, 5.0)]
-    rows += [risk_after(later, "arrest", "death", 5.0, since) for since in ((0.25, 1), (1, 3), (3, 100))]
+    rows += [risk_after(later, "arrest", "death", 5.0, since) for since in ((1, 3), (3, 100))]
     show("A code from the last admission", rows)
 
 
@@ -43,19 +47,22 @@ def compare(name, cohort, best=None):
     """As `evaluate` does with its defaults. `best` predicts at landmarks from the truth."""
     train, test = cohort.split(EvaluationSettings.held_out)
     schedule, model = schedule_for(test, EvaluationSettings()), mm.FunctionalCTBN(stability_draws=0)
-    networks = {"fctbn": model.fit_rates(train), "demographics": model.fit_rates(train, max_parents=0)}
+    networks = {"fctbn": model.fit_rates(train), "demographics": model.fit_rates(train, max_parents=0, windows="none")}
     conditions, variables, rows = networks["fctbn"].conditions, list(networks["fctbn"].design.variables), []
     has_rate = networks["fctbn"].possible[[*range(len(conditions)), -1]]
     for at in (schedule.at, "onset"):
         landmarks = find_landmarks(test, at, conditions, schedule.years)
+        landmarks = landmarks[np.arange(len(landmarks)) < LANDMARKS]
         risks = {model: network_risks(network, landmarks, 0) for model, network in networks.items()}
         if best:
             risks["best"] = best(landmarks)
         means = _means(Judge(landmarks, 10, has_rate), risks)
         cases = ((landmarks.status[-1] == 1) & (landmarks.onset > 0)).sum(axis=1)
         judge = Judge(landmarks, 10, has_rate & (cases >= np.sort(cases)[-BOOSTED_OUTCOMES:][0]))
-        boosted = baseline_risks(train, variables, 0, "boosting", landmarks, judge.worth_predicting())
-        common = _means(judge, {"fctbn": risks["fctbn"], "boosting": boosted})
+        years = schedule.years[schedule.years <= BOOSTED_YEARS][-1]
+        wanted = judge.worth_predicting() & (schedule.years == years)[:, None]
+        boosted = baseline_risks(train, variables, 0, "boosting", landmarks, wanted)
+        common = _means(judge, {"fctbn": risks["fctbn"], "boosting": boosted}).loc[:, [years], :]
         ours, plain = means.loc["fctbn"], means.loc["demographics"]
         table = ours[["conditions", "slope", "slope_low", "slope_high", "observed_to_expected", "auc", "auc_within"]]
         table = table.assign(
@@ -89,7 +96,7 @@ def demo_cohort():
 
 
 def realistic():
-    made = mm.simulation.simulate_realistic(60_000, visit_rows=False)
+    made = mm.simulation.simulate_realistic(40_000, visit_rows=False)
     cohort = mm.Cohort.from_records(mm.read(made.events, people=made.people))
     compare("realistic", cohort, partial(best_prediction, made.world))
 

@@ -41,11 +41,11 @@ def arrest_cohort(size, seed=0):
     return mm.Cohort.from_records(records, washout=0, conditions="as-is")
 
 
-def cross_fitted(cohort, years, folds, at="onset"):
+def cross_fitted(cohort, years, folds, at="onset", **settings):
     """Everybody's landmarks, each with risks from a model that was fitted to the other folds."""
     found = []
     for fold in range(folds):
-        network = mm.FunctionalCTBN(stability_draws=0).fit_rates(cohort.map(_in_fold, fold, folds, False))
+        network = mm.FunctionalCTBN(stability_draws=0, **settings).fit_rates(cohort.map(_in_fold, fold, folds, False))
         landmarks = find_landmarks(cohort.map(_in_fold, fold, folds, True), at, network.conditions, np.array(years))
         found.append((landmarks, network_risks(network, landmarks, 0)))
     return found

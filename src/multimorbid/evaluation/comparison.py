@@ -27,7 +27,9 @@ from multimorbid.settings.progression import ProgressionSettings
 _MOST_CONDITIONS = {"mtbn": 20, "lrmcl": 12}
 _TRAINING_ALLOWANCE = 3.0
 _NO_EDGES: dict[str, Any] = {"max_parents": 0, "require": (), "windows": "none", "lag": 0.0}
-_AGE_AND_SEX = {name: getattr(ProgressionSettings, name) for name in ("covariates", "components", "kernel_pca")}
+_AGE_AND_SEX = {
+    name: getattr(ProgressionSettings, name) for name in ("covariates", "components", "kernel_pca", "missing")
+}
 
 
 def evaluate(
@@ -97,7 +99,7 @@ def _compare(
     if "clusters" in (settings.nodes, model.nodes) and (cohort.conditions["kind"] != "cluster").all():
         found = TemporalNMF(**clusters.checked() if clusters else {"seed": settings.seed}).fit(train)
         train, test = found.as_conditions(train), found.as_conditions(test)
-        model = type(model)(**model.checked() | {"nodes": "clusters", "require": (), "forbid": ()})
+        model = type(model)(**model.checked()).set_params(nodes="clusters", require=(), forbid=())
         notes.append("The clusters were found again without those held out, so their numbers may not be the study's.")
     elif clusters is not None:
         raise InputError('`clusters` is for a network among clusters. Give nodes="clusters" too.')

@@ -78,7 +78,9 @@ def _age_in(shard: Shard, year: float) -> np.ndarray:
 def _until(shard: Shard, year: float) -> Shard:
     """The records as they would have stood then."""
     age, periods, episodes = _age_in(shard, year), shard.periods, shard.episodes
-    cut = {type(ragged): age[owners(ragged.offsets)] for ragged in (periods, episodes, shard.contacts, shard.visits)}
+    cut: dict[type, np.ndarray] = {
+        type(ragged): age[owners(ragged.offsets)] for ragged in (periods, episodes, shard.contacts, shard.visits)
+    }
     periods = periods._replace(end=np.minimum(periods.end, cut[type(periods)]))
     episodes = episodes._replace(end=np.where(episodes.end <= cut[type(episodes)], episodes.end, np.inf))
     times = periods.start, episodes.onset, shard.contacts.age + 1, shard.visits.age

@@ -14,6 +14,7 @@ from multimorbid.network import DEATH, Network
 COLUMNS = ["condition", "rate_ratio", "slope", "typical_rate", "observed", "cases", "controls"]
 _SLOPE_SD = 0.25
 """Before the data, the log of a slope is this far from 0, so that a few cases cannot turn a model round."""
+_LONGEST_STEPS = np.array([3.0, 0.5])  # In the log of the ratio, and of the slope.
 _ROUNDS, _SETTLED = 12, 0.005
 
 
@@ -37,7 +38,7 @@ def recalibrate(network: Network, landmarks: Landmarks, min_cases: int, seed: in
         information = np.array([judged.slope_information for judged in found])
         pull = information * (scores["slope"].fillna(1) - 1) - np.log(table["slope"]) / _SLOPE_SD**2
         steps = np.array([np.log(scores["observed_to_expected"].fillna(1)), pull / (information + _SLOPE_SD**-2)])
-        table[["rate_ratio", "slope"]] *= np.exp(steps.clip([[-3], [-0.5]], [[3], [0.5]])).T
+        table[["rate_ratio", "slope"]] *= np.exp(steps.T.clip(-_LONGEST_STEPS, _LONGEST_STEPS))
         if np.abs(steps).max() < _SETTLED:
             break
     return table

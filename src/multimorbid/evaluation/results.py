@@ -119,7 +119,7 @@ class Scorebook:
 
     def add(self, model: str, judgement: Iterable[Judged], by: str = "", level: str = "") -> None:
         for judged in judgement:
-            score = {"by": by, "level": level, "model": model} | judged.score
+            score: Row = {"by": by, "level": level, "model": model} | judged.score
             self._scores.append(score)
             for name, columns in judged.details.items():
                 self._details[name].append((score, columns))

@@ -6,6 +6,7 @@ import pandas as pd
 
 from multimorbid.network import InitialState, Network
 from multimorbid.progression.design.frame import Frame
+from multimorbid.progression.early_deaths import with_early_deaths_allowed_for
 from multimorbid.progression.estimates import Estimate
 from multimorbid.progression.initial_state import initial_state
 from multimorbid.progression.learning import Learnt, learn
@@ -27,7 +28,9 @@ class NetworkFit:
     notes: list[str]
 
     def network(self) -> Network:
-        return replace(network_of(self.frame, self.nodes, self.predictor), initial=self.initial)
+        counts = self.learnt.full.counts_of(self.predictor.structure)
+        predictor = with_early_deaths_allowed_for(self.predictor, self.counts, counts)
+        return replace(network_of(self.frame, self.nodes, predictor), initial=self.initial)
 
 
 def fit_network(problem: Problem) -> NetworkFit:

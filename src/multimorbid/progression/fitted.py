@@ -1,7 +1,7 @@
 """What both estimators offer once they hold a network."""
 
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import msgspec
 import numpy as np
@@ -36,8 +36,7 @@ class FittedNetwork(Queries, BaseEstimator):
             settings = {
                 name: value for name, value in content.get("settings", {}).items() if name in model.get_params()
             }
-            assert isinstance(model, Settings)
-            vars(model).update(type(model)(**settings).checked())
+            vars(model).update(cast(Settings, cls(**settings)).checked())
             found = {name: _frame(**table) for name, table in content.get("tables", {}).items()}
             found |= content.get("results", {})
         except (AttributeError, KeyError, TypeError, ValueError) as error:
@@ -47,9 +46,8 @@ class FittedNetwork(Queries, BaseEstimator):
 
     def to_dict(self) -> dict[str, Any]:
         """Its counts are exact. The model that a study writes to results/ has passed disclosure control."""
-        assert isinstance(self, Settings)
         found = {name[:-1]: value for name, value in vars(self).items() if name[-1] == "_" and name not in _NOT_SAVED}
-        return saved_form(self.network_, self, found)
+        return saved_form(self.network_, cast(Settings, self), found)
 
     @property
     def _repr_html_(self) -> Any:

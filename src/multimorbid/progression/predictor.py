@@ -23,6 +23,11 @@ from multimorbid.progression.separation import held_finite
 _LEVEL = 0.01
 _RECENT_WINDOWS = 2
 """Any diagnosis brings others to light, so the number of diagnoses in each of this many first windows is a score."""
+_FIRST_WINDOW_WEIGHT, _WEIGHTED_UP_TO = 4.0, 32
+"""A second diagnosis at one visit says less than the first, and log(1 + 4 × count) levels off sooner than with 1.
+
+It also sends more people from the equations to sampling, which among more conditions than this would cost too much.
+"""
 
 
 def for_prediction(problem: Problem, learnt: Learnt) -> Estimate:
@@ -34,6 +39,7 @@ def for_prediction(problem: Problem, learnt: Learnt) -> Estimate:
     shrinks = settings.predict_with == "calibrated" and bool(learnt.penalty)
     if shrinks:
         recent = np.eye(timing.stages)[FIRST_WINDOW:][: min(timing.windows, _RECENT_WINDOWS), None]
+        recent[:1] *= _FIRST_WINDOW_WEIGHT if problem.frame.nodes <= _WEIGHTED_UP_TO else 1
         liabilities = learnt.liabilities.loadings.T.round(2)
         scores = np.vstack([whenever_present(liabilities, timing.cuts), recent.repeat(problem.frame.nodes, axis=1)])
         structure = replace(full.keeping(selected | follows_closely), timing=timing, scores=scores)

@@ -15,6 +15,7 @@ LOG_RATIO_SD = 1.5
 """Before the data, 95% of hazard ratios lie between 1/19 and 19. That weighs as much as half an event."""
 _PRECISIONS = {"intercept": 0.01, "covariate": 0.1, "modifier": 1.0, "score": 1.0}  # On standardised columns.
 _NEGLIGIBLE = 1e-4
+_EDGES_FOR_A_MEAN = 20
 
 
 def weak_prior(problem: Problem, structure: Structure) -> Prior:
@@ -63,7 +64,8 @@ def with_windows_shrunk(first: Estimate, prior: Prior, excess: np.ndarray) -> Pr
 def with_columns_shrunk(first: Estimate, specific: np.ndarray) -> Prior:
     """For prediction: a covariate or score is drawn towards its usual effect, and a lasting effect towards none.
 
-    Edges that are not `specific` have a spread of their own, since the scores already say most of what they say.
+    Edges that are not `specific` have a spread of their own, since the scores already say most of what they say. Among
+    enough edges a modifier too is drawn towards its usual effect: most hazard ratios fall with age.
     """
     structure, prior = first.structure, first.prior
     free, edges, centre = prior.free.copy(), prior.edges.copy(), prior.centre.copy()
@@ -76,6 +78,12 @@ def with_columns_shrunk(first: Estimate, specific: np.ndarray) -> Prior:
     for kind in (each[specific[each] == side] for each in kinds for side in np.unique(specific[each])):
         evidence = _separately(first, structure.edge_indices[kind][:, lasting], edges[kind][:, lasting, lasting])
         edges[kind[:, None], lasting, lasting] = 1 / spread_of(evidence, around_zero=True)[:, 0, 0]
+    modifiers = lasting[1:]
+    for kind in _kinds(structure, structure.edge_transition):
+        if len(modifiers) and len(kind) >= _EDGES_FOR_A_MEAN:
+            indices, cells = structure.edge_indices[kind][:, modifiers], (kind[:, None], modifiers, modifiers)
+            mean, variance = from_the_others(_separately(first, indices, prior.edges[cells]))
+            centre[indices], edges[cells] = mean[..., 0], 1 / variance[..., 0, 0]
     return Prior(structure, centre, free, edges)
 
 

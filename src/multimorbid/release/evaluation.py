@@ -158,7 +158,7 @@ def _decision_curves(exact: pd.DataFrame, largest: int) -> Table:
     rows = exact.assign(**{name: _like_a_count(exact[name], largest) for name in weights})
     cases, controls = (rows.groupby(curve)[name].transform("first") for name in weights)
     rows = rows.assign(
-        net_benefit=net_benefit(*(rows[name] for name in weights), cases + controls, rows["threshold"]),
+        net_benefit=net_benefit(rows["true_positives"], rows["false_positives"], cases + controls, rows["threshold"]),
         treat_all=net_benefit(cases, controls, cases + controls, rows["threshold"]),
     )
     return Table(

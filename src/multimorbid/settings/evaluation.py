@@ -34,7 +34,9 @@ class EvaluationSettings(Seeded):
     hold_out: str | None = setting(
         None, "Hold out those with one level, as COLUMN=LEVEL, or all time from a DATE, in place of a random share."
     )
-    by: tuple[str, ...] | None = setting((), "Columns, or age, by whose levels accuracy and calibration are also given.")
+    by: tuple[str, ...] | None = setting(
+        (), "Columns, or age, by whose levels accuracy and calibration are also given."
+    )
     min_cases: int = setting(10, "Judge an outcome only if this many people are cases, and as many are not.", low=2)
     nodes: Literal["conditions", "clusters"] = setting(
         "conditions", "Judge the network among conditions, or that among clusters."
