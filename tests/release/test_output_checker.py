@@ -260,6 +260,8 @@ def test_the_twins_export_the_same(exported):
                 pd.testing.assert_frame_equal(one, another, rtol=0.03, atol=0.03, obj=name)
             else:
                 one, another = (numbers_in(study.saved(name)) for study in (first, other))
+                for column in MAY_DIFFER["edges.csv"]:  # The saved model holds a copy of that table.
+                    one = {key: another.get(key) if f"/edges/columns/{column}/" in key else one[key] for key in one}
                 assert one.keys() == another.keys()
                 assert {key: (one[key], another[key]) for key in one if not is_near(one[key], another[key])} == {}
 

@@ -233,7 +233,7 @@ def _evaluation(written: Methods, results: Results, settings: dict[str, Any]) ->
     when = {"ages": "at every fifth year of age", "entry": "at the first visit" if is_panel else "at entry"}
     moments = ["at ages " + words.listed(ages) if ages else when.get(at, at_onset)]
     moments += [at_onset] * bool((scores["scope"] == "onset").any())
-    column, is_level, level = map(str.strip, settings.get("hold_out", "").partition("="))
+    column, is_level, level = map(str.strip, (settings.get("hold_out") or "").partition("="))
     left_out = f"the people whose {column} is {level}" if is_level else f"the records from {column} on"
     left_out = left_out if column else f"a random {words.percent(settings['held_out'])} of people"
     models = words.listed(words.in_sentence(model_name(model)) for model in scores["model"].unique())
