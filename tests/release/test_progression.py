@@ -84,6 +84,7 @@ def with_gout(people, groups):
         ("sex", {"sex == 'F'": 10, "sex == 'M'": 60}, ["sex[M]"]),
         ("site", {"site == 'a'": 50, "site == 'b'": 3, "site == 'c'": 20, "site == 'd'": 40}, ["site[b]", "site[c]"]),
         ("site", {"site == 'a'": 3, "site == 'b'": 50, "site == 'c'": 40, "site == 'd'": 20}, ["site[d]"]),
+        ("1", {"sex == 'F'": 10, "sex == 'M'": 60}, []),
         ("smoker", {"smoker == 1": 60, "smoker == 0": 4}, ["smoker"]),
         ("bmi", {"bmi > 0": 60, "bmi != bmi": 4}, ["bmi[missing]"]),
         ("bmi", {"bmi > 0": 4, "bmi != bmi": 60}, ["bmi", "bmi[missing]"]),

@@ -72,7 +72,7 @@ class Split:
                 few[row, :width] = np.diff(pooled_bands(known[row], largest)) == 0
         else:
             few[:, :width] = is_small(total - known[:, :-1].max(axis=1, initial=0), largest)[:, None]
-            few[:, 1:width] |= (is_small(known, largest).any(axis=1) & (len(self.values) > 1))[:, None]
+            few[:, 1:width] |= is_small(known, largest).any(axis=1, keepdims=True) & (len(self.values) > 1)
         few[:, width:] = is_small(counts[:, -1:], largest)
         return few | is_small(total, largest)[:, None]
 
