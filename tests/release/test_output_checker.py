@@ -181,6 +181,11 @@ def window_from_the_others_after_a_diagnosis(study):
     return whole - cell(study, "follow_ratios", "events", f"{rows} and since >= 0 and until != 0.25")
 
 
+def window_from_two_tables(study):
+    first_year = cell(study, "follow", "events", "outcome == 'failure' and years == 1")
+    return first_year - cell(study, "edge_timing", "events", "parent == 'angina' and child == 'failure' and until == 1")
+
+
 def men_from_a_projection(study):
     """Those expected in five years, less the onsets that the model gives."""
     risks = study.predict(profile=["sex=M", "site=town"], years=[5], draws=0).query("condition == 'lupus'")
@@ -196,6 +201,7 @@ def men_from_the_women_projected(study):
 ATTACKS = [
     window_from_a_risk,
     window_from_the_others_after_a_diagnosis,
+    window_from_two_tables,
     men_from_a_projection,
     men_from_the_women_projected,
     men_from_a_coefficient,

@@ -48,7 +48,7 @@ def twin(hidden):
 
     # Heart failure in the first three months of angina.
     angina, began = made.take(400), made.ages(400, START + 2, START + 4)
-    gaps = [*either(0.2, 1.1), *made.ages(50, 0.3, 0.9), *made.ages(20, 1.1, 2.9), *made.ages(60, 3.1, 5.9)]
+    gaps = [*either(0.2, 0.3), *made.ages(50, 0.3, 0.9), *made.ages(20, 1.1, 2.9), *made.ages(60, 3.1, 5.9)]
     made.add("angina", angina, began)
     made.add("failure", angina[: len(gaps)], began[: len(gaps)] + gaps)
     made.add("failure", made.take(100), made.ages(100))

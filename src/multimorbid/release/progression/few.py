@@ -11,7 +11,7 @@ from multimorbid.progression.design.changing import with_later_values
 from multimorbid.progression.design.structure import Structure
 from multimorbid.progression.fit import NetworkFit
 from multimorbid.progression.problem import Problem
-from multimorbid.release.counts import hidden_parts, is_small
+from multimorbid.release.counts import is_small, pooled_bands
 from multimorbid.release.progression.cells import Cells
 from multimorbid.release.progression.support import Support, support_of
 
@@ -60,10 +60,19 @@ class Few:
 
     @cached_property
     def windows(self) -> np.ndarray:
-        """× the stages that follow an onset, in order: those with few events, and those hidden with them."""
+        """× the stages that follow an onset, in order: those with few events, and the neighbours hidden with them.
+
+        `follow` joins a window to its neighbour, so to show that neighbour alone would give the window by subtraction.
+        """
         timing = self.candidates.timing
         after = self._by_stage[:, timing.in_order]
-        hidden = hidden_parts(after, self.largest)
+        hidden = self._is_small(after)
+        alike = np.where(
+            hidden, 1 / after.shape[1], after
+        )  # Which are joined must not depend on a small count's value.
+        for edge in np.flatnonzero(hidden.any(axis=1)):
+            bands = pooled_bands(alike[edge], self.largest)
+            hidden[edge] = np.isin(bands, bands[hidden[edge]]) & (after[edge] > 0)
         hidden[:, 0] |= self._is_small(after[:, 0] + self._by_stage[:, timing.tied] / 2)
         return hidden
 
@@ -122,14 +131,18 @@ class Few:
             structure.scores[..., stages] != 0,
         )
         hidden = self.windows[self.rows_of(structure)] | (structure.timing.windows == 0)
-        left = np.zeros((len(counts), len(weighted)))
+        left, most_hidden = np.zeros((2, len(counts), len(weighted)))
         for score, counted in enumerate(weighted):
             own = counts * counted
             own[edges] *= hidden & ~counted.all(axis=1)[structure.edge_parent, None]
             left[:, score] = own.sum(axis=(1, 2))
+            np.maximum.at(most_hidden[:, score], structure.edge_owner, own[edges].max(axis=1))
+        # A window that is hidden with a small one is large, and is as secret as that.
+        gives_window = (most_hidden > 0) & (left - most_hidden <= self.largest)
         none, _, several = np.moveaxis(self.support.contributors[structure.transitions], 2, 0)
         is_flag = several <= self.largest
-        return self._is_small(left) | ((left == 0) & self._is_small(several)) | (is_flag & self._is_small(none))
+        leaves_few = self._is_small(left) | ((left == 0) & self._is_small(several))
+        return gives_window | leaves_few | (is_flag & self._is_small(none))
 
     def _is_small(self, counts: np.ndarray) -> np.ndarray:
         return is_small(counts.round(5), self.largest)

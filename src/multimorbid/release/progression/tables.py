@@ -127,7 +127,7 @@ _KINDS = {
         _edges,
     ),
     "edge_timing.csv": _Kind(
-        "The same hazard ratios by time since the parent began. A window with few events is left out, with another.",
+        "The same hazard ratios by time since the parent began. One with few events is left out, with a neighbour.",
         tables.TIMING_COLUMNS,
         tables.timing_table,
         _timing,
