@@ -6,29 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
-import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
 from multimorbid.errors import InputError
-from multimorbid.settings.disclosure import ROUND_TO
 
 Model = TypeVar("Model")
-
-
-def is_small(counts: ArrayLike, largest_hidden: int) -> np.ndarray:
-    counts = np.asarray(counts, dtype=float)
-    return (counts > 0) & (counts <= largest_hidden)
-
-
-def rounded(counts: ArrayLike, largest_hidden: int) -> np.ndarray:
-    """Counts as they may be published: NaN if small, else the nearest multiple of 5 that is not itself small."""
-    counts = np.asarray(counts, dtype=float)
-    if not largest_hidden:
-        return counts
-    least_shown = (largest_hidden // ROUND_TO + 1) * ROUND_TO
-    nearest = np.where(counts > 0, np.maximum(np.round(counts / ROUND_TO) * ROUND_TO, least_shown), counts)
-    return np.where(is_small(counts, largest_hidden), np.nan, nearest)
 
 
 def first_few(names: Sequence[str], most: int = 10) -> str:

@@ -37,8 +37,8 @@ MAY_DIFFER = {
     "follow.csv": ["risk", "low", "high", "events", "at_risk", "comparison_risk"],
     "follow_curves.csv": EVERY_COLUMN,
     "follow_ratios.csv": EVERY_COLUMN,
-    # Simulated.
-    "projection.csv": ["people", "low", "high"],
+    # Simulated. A row whose simulated people are few has no other count either.
+    "projection.csv": ["people", "people_now", "low", "high"],
     "projection_groups.csv": EVERY_COLUMN,
 }
 

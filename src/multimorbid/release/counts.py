@@ -5,10 +5,24 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from multimorbid.outputs import is_small, rounded
+from multimorbid.settings.disclosure import ROUND_TO
 
-__all__ = ["covered", "hidden_parts", "is_small", "pooled_bands", "rounded"]
 _FEWEST_POSSIBLE_VALUES = 3
+
+
+def is_small(counts: ArrayLike, largest_hidden: int) -> np.ndarray:
+    counts = np.asarray(counts, dtype=float)
+    return (counts > 0) & (counts <= largest_hidden)
+
+
+def rounded(counts: ArrayLike, largest_hidden: int) -> np.ndarray:
+    """Counts as they may be published: NaN if small, else the nearest multiple of 5 that is not itself small."""
+    counts = np.asarray(counts, dtype=float)
+    if not largest_hidden:
+        return counts
+    least_shown = (largest_hidden // ROUND_TO + 1) * ROUND_TO
+    nearest = np.where(counts > 0, np.maximum(np.round(counts / ROUND_TO) * ROUND_TO, least_shown), counts)
+    return np.where(is_small(counts, largest_hidden), np.nan, nearest)
 
 
 def covered(counts: np.ndarray, hidden: np.ndarray, sums: Sequence[np.ndarray], largest_hidden: int) -> np.ndarray:
