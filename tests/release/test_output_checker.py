@@ -21,7 +21,7 @@ MAY_DIFFER = {
     # The evidence for whole edges: to one digit, or for those that are selected on no hidden count.
     "cross_validation.csv": EVERY_COLUMN,
     "path.csv": EVERY_COLUMN,
-    # In steps of half a standard error, and of a quarter of the interval's width.
+    # In steps as large as the hidden range. progression.json repeats them.
     "edges.csv": ["specific_ratio", "specific_low", "specific_high"],
     # They hold the people with both bleeding and an ulcer, who are many and are rounded.
     "condition_pairs.csv": EVERY_COLUMN,
@@ -269,7 +269,8 @@ def test_the_twins_export_the_same(exported):
                 for column in MAY_DIFFER["edges.csv"]:  # The saved model holds a copy of that table.
                     one = {key: another.get(key) if f"/edges/columns/{column}/" in key else one[key] for key in one}
                 assert one.keys() == another.keys()
-                assert {key: (one[key], another[key]) for key in one if not is_near(one[key], another[key])} == {}
+                compared = [key for key in one if not any(column in key for column in MAY_DIFFER["edges.csv"])]
+                assert {key: (one[key], another[key]) for key in compared if not is_near(one[key], another[key])} == {}
 
 
 def test_the_path_gives_no_evidence_that_rests_on_a_hidden_count(exported):

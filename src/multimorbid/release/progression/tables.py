@@ -14,6 +14,7 @@ from multimorbid.progression.design.structure import Structure
 from multimorbid.progression.fit import NetworkFit
 from multimorbid.progression.selection import mixture
 from multimorbid.progression.tables import NAMES, NET_RATIO
+from multimorbid.release.counts import rounded
 from multimorbid.release.progression.fit import ReleasedFit
 
 _NO_INTERVAL = 1e20
@@ -58,12 +59,18 @@ def _among(rows: pd.DataFrame, keys: pd.DataFrame) -> np.ndarray:
 
 
 def _edges(safe: ReleasedFit) -> pd.DataFrame:
-    """A net ratio rests on only some windows, so its interval beside the edge's own would give the others' count."""
+    """A net ratio rests on only some windows, so beside the edge's own ratio it would give the others' count.
+
+    It moves in steps of as many events as may be hidden, and its interval allows for that.
+    """
     rows, few = tables.edge_table(safe.fit), safe.few
     coarse = _among(rows, _names(safe.fit, few.candidates)[few.windows.any(axis=1)]) & rows[NET_RATIO[0]].notna()
     ratio, low, high = np.log(rows.loc[coarse, NET_RATIO].to_numpy(float).T)
     error = _ERROR_STEP ** np.ceil(np.log(np.maximum(high - low, 1e-4) / (2 * Z_95)) / np.log(_ERROR_STEP))
-    for name, values in tables.ratios(NET_RATIO, np.round(2 * ratio / error) * error / 2, error).items():
+    step = few.largest / rounded(rows.loc[coarse, "events"].clip(few.largest + 1), few.largest)
+    for name, values in tables.ratios(
+        NET_RATIO, np.round(ratio / step) * step, np.hypot(error, step / 12**0.5)
+    ).items():
         rows.loc[coarse, name] = values
     return rows
 
