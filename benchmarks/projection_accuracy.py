@@ -1,5 +1,7 @@
 """Fit on NAFLD's first five years of follow-up, and compare the projection with the next five.
 
+The scaled scenario changes each rate of onset as its crude rate really changed, to see if that explains a miss.
+
 python -m benchmarks.projection_accuracy
 """
 
@@ -13,22 +15,28 @@ from benchmarks.harness import DATA, show
 DAYS = 5 * 365.25
 
 
-def observed(people, first, day, measures):
-    """How many would be seen alive with each measure on `day`, had nobody been lost, and the standard error of that.
+def having(first, day):
+    has = first <= day
+    return has.assign(alive=True, **{f"{least}+": has.sum(axis=1) >= least for least in (2, 3, 4)})
 
-    It is survival, within bands of age, times the share of those still followed who have the measure.
+
+def observed(people, before, after):
+    """How many would have been seen alive with a measure at ten years, had nobody been lost.
+
+    It is survival times the share of those still followed who have it, by age and by whether they had it at five.
     """
-    has = (first <= day).assign(alive=True, **{f"{least}+": (first <= day).sum(axis=1) >= least for least in (2, 3, 4)})
+    total = 0
+    for _, alike in people.groupby([people["age"] >= 60, before[people.index]]):
+        surviving = KaplanMeierFitter().fit(alike["futime"], alike["status"]).predict(2 * DAYS)
+        total += len(alike) * surviving * after[alike.index[alike["futime"] >= 2 * DAYS]].mean()
+    return total
 
-    def estimate(rows):
-        total = 0
-        for _, band in rows.groupby(rows["age"].clip(30, 80) // 10):
-            surviving = KaplanMeierFitter().fit(band["futime"], band["status"]).predict(day)
-            total += len(band) * surviving * has.loc[band.index[band["futime"] >= day], measures].mean()
-        return total
 
-    resampled = [estimate(people.sample(frac=1, replace=True, random_state=seed)) for seed in range(40)]
-    return estimate(people), np.std(resampled, axis=0)
+def rates(people, first, since):
+    """Onsets for each 1,000 person-years, in the five years from the day `since`."""
+    until = people["futime"].clip(upper=since + DAYS)
+    years = (first.clip(upper=until, axis=0) - since).clip(lower=0).sum() / 365.25
+    return 1000 * ((first > since) & first.le(until, axis=0)).sum() / years
 
 
 def compared(folder=DATA / "nafld", **settings):
@@ -39,15 +47,22 @@ def compared(folder=DATA / "nafld", **settings):
     records = mm.read(events[events["days"] <= DAYS], people=early.assign(goes_on=goes_on.astype(int)))
     cohort = mm.Cohort.from_records(records, washout=0)
     model = mm.FunctionalCTBN(stability_draws=0, **settings).fit(cohort)
-    rows = mm.project(cohort.where("goes_on", 1), model, years=5).totals.set_index("measure")
 
-    followed = people[goes_on].set_index("id")
-    first = events.groupby(["id", "event"])["days"].min().unstack().reindex(followed.index).fillna(np.inf)
-    seen, error = observed(followed, first, 2 * DAYS, list(rows.index))
-    return rows[["people_now", "people", "low", "high"]].assign(observed=seen, error=error)
+    people = people.set_index("id")
+    first = events.groupby(["id", "event"])["days"].min().unstack().reindex(people.index).fillna(np.inf)
+    followed, before, after = people[people["futime"] > DAYS], having(first, DAYS), having(first, 2 * DAYS)
+    change = rates(people, first, DAYS) / rates(people, first, 0)
+    totals = mm.project(cohort.where("goes_on", 1), model, years=5, scale=change.to_dict(), draws=20).totals
+    rows, scaled = (totals[totals["scenario"] == name].set_index("measure") for name in ("baseline", "scaled"))
+    seen = pd.Series({measure: observed(followed, before[measure], after[measure]) for measure in rows.index})
+    return rows[["people_now", "people", "low", "high"]].assign(
+        observed=seen,
+        covered=seen.between(rows["low"], rows["high"]),
+        change_in_rate=change,
+        scaled=scaled["people"],
+        scaled_covers=seen.between(scaled["low"], scaled["high"]),
+    )
 
 
 if __name__ == "__main__":
-    rows = compared()
-    rows["covered"] = rows["observed"].between(rows["low"], rows["high"])
-    show("NAFLD, ten years after entry", rows.reset_index())
+    show("NAFLD, ten years after entry", compared().reset_index())

@@ -4,6 +4,8 @@ import pytest
 
 import multimorbid as mm
 from multimorbid.cli import main
+from multimorbid.report.methods import methods
+from multimorbid.report.results import Results
 from tests.description.cohorts import awkward, cohort_of, gompertz, lives, recorded
 from tests.description.test_stage import study_of
 
@@ -54,11 +56,14 @@ def test_no_step_of_a_curve_and_no_window_holds_a_few_events(study):
 
 
 def test_the_report_has_it_and_the_study_s_own_file_runs_it_again(study, tmp_path):
-    assert {"follow_risks_a", "follow_ratios_b", "follow_timing_b"} <= set(mm.report.figures(study))
-    main(["run", str(study.path / "study.toml"), "--out", str(tmp_path / "again")])
+    figures = mm.report.figures(study)
+    assert all("NaN" not in figures[name].svg for name in ("follow_risks_a", "follow_ratios_b", "follow_timing_b"))
+    others = "clusters,describe,progression,evaluate,report"
+    main(["run", str(study.path / "study.toml"), "--out", str(tmp_path / "again"), "--skip", others])
     again = mm.Study(tmp_path / "again")
     pd.testing.assert_frame_equal(again.table("follow_ratios.csv"), study.table("follow_ratios.csv"))
-    assert "Aalen-Johansen" in (again.path / "report.html").read_text("utf-8")
+    assert not again.has("project")
+    assert "Aalen-Johansen" in " ".join(methods(Results(again)).paragraphs)
 
 
 def test_a_diagnosis_of_one_person_shows_nothing(tmp_path):

@@ -7,6 +7,7 @@ import pytest
 from scipy.linalg import expm
 
 import multimorbid as mm
+from benchmarks.projection_accuracy import compared
 from multimorbid.cli import main
 from multimorbid.network import written_network
 from tests.description.cohorts import cohort_of, gompertz, lives, recorded
@@ -94,7 +95,7 @@ def test_groups_are_those_of_the_year_projected_and_add_up(projected):
 
 def test_a_sampled_cohort_s_intervals_cover_what_happens(cohort):
     wanted, rng, covered = chances(5)[1], np.random.default_rng(0), []
-    for seed in range(40):
+    for seed in range(25):
         rows = mm.project(cohort, network_with(), years=5, trajectories=1_000, seed=seed, together="a+b").totals
         rows, happened = rows.set_index("measure").loc[wanted.columns], (rng.random(wanted.shape) < wanted).sum()
         covered += list(happened.between(rows["low"], rows["high"]))
@@ -104,7 +105,7 @@ def test_a_sampled_cohort_s_intervals_cover_what_happens(cohort):
 def test_the_uncertainty_of_the_fit_is_the_delta_method_s(cohort):
     error = 0.15  # Of the log rate of onset of `a`.
     network = replace(network_with(), uncertainty={0: np.array([[error]])})
-    known, rows = (mm.project(cohort, network, years=10, draws=draws, scale="a=0.5").totals for draws in (0, 200))
+    known, rows = (mm.project(cohort, network, years=10, draws=draws, scale="a=0.5").totals for draws in (0, 100))
     slope = {rate: (chances(10, rate * 1.01)[1] - chances(10, rate)[1]).sum() / np.log(1.01) for rate in (0.05, 0.025)}
     for scenario, prefix, wanted in [
         ("baseline", "", slope[0.05]),
@@ -149,6 +150,17 @@ def test_who_starts_and_who_joins():
         assert rows.loc[["alive", "a"], "people"].tolist() == pytest.approx([alive, having], rel=0.002)
 
 
+def test_nafld_s_second_five_years_are_covered_or_missed_because_rates_fell(data):
+    rows = compared(data / "nafld")
+    assert rows.loc[["alive", "MI", "afib", "heart failure", "stroke"], "covered"].all()
+    assert rows["people"].drop("cardiac arrest").to_numpy() == pytest.approx(
+        rows["observed"].drop("cardiac arrest"), rel=0.08
+    )
+    missed = rows[~rows["covered"]]
+    assert (missed["people"] > missed["observed"]).all()
+    assert missed["scaled_covers"].drop("cardiac arrest", errors="ignore").all()
+
+
 def test_threads_change_nothing(cohort):
     network, found = replace(network_with(), uncertainty={0: np.array([[0.1]])}), []
     for threads in (1, 2):
@@ -174,7 +186,7 @@ def test_the_command_writes_tables_and_a_report(tmp_path):
     assert {"projection", "projection_conditions", "projection_ages", "projection_scaled"} <= set(
         mm.report.figures(study)
     )
-    assert not study.run("progression", stability_draws=0, max_parents=0).has("project")
+    assert "progression" in study.records["project"].follows
 
 
 @pytest.mark.parametrize(

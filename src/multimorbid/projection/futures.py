@@ -115,7 +115,8 @@ def fit_variance(sample: Population, plan: Plan, draws: list[list[Network]]) -> 
     """How the sums vary over draws of the coefficients, which all meet the same luck.
 
     A draw tips a few rows of the sample one way or the other, by chance. That is each row's own variance, which is
-    taken off: what the coefficients do to everyone lies in the covariances between rows.
+    taken off: what the coefficients do to everyone lies in the covariances between rows. What is left is never taken
+    to be under two standard errors of that subtraction, since so little could not be told from none.
     """
     members, sums = plan.members(sample, plan.years) * sample.weight.astype(np.float32), []
     futures = map_tasks(partial(plan.simulated, population=sample), draws, label="Drawing coefficients")
@@ -128,4 +129,5 @@ def fit_variance(sample: Population, plan: Plan, draws: list[list[Network]]) -> 
         sums.append(members @ future)
     own = (squares - total**2 / len(draws)) / (len(draws) - 1)
     between = np.var([np.zeros_like(sums[0]), *sums], axis=0, ddof=1, dtype=float)
-    return (between - members**2 @ own).clip(0)
+    tipping = members**2 @ own
+    return np.maximum(between - tipping, 2 * np.sqrt(2 / (len(draws) - 1)) * tipping)

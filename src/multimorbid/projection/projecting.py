@@ -142,7 +142,7 @@ def _refuse_misfits(cohort: Cohort, network: Network, settings: ProjectionSettin
     limits.refuse_above(_MOST_YEARS, len(set(settings.years)), "--years", "Give fewer.")
     if not set(network.conditions) & set(cohort.conditions["condition"]):
         raise InputError("This cohort has none of the model's conditions. Group its codes in the same way.")
-    known = {"age", "entry_age", *cohort.covariates, *["year"] * cohort.has_calendar}
+    known = {"age", "entry_age", *cohort.variables, *["year"] * cohort.has_calendar}
     if lacking := sorted(set(network.design.variables) - known):
         raise InputError(f"The model needs {', '.join(lacking)}, which this cohort lacks.")
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
 from multimorbid.report import words
@@ -122,7 +121,6 @@ def _curves(rows: pd.DataFrame) -> Spec:
     drawn = (
         pd.concat([origins, rows]).melt(["name", "years", "low", "high"], list(_SIDES), "side").dropna(subset="value")
     )
-    drawn.loc[drawn["side"] != "risk", ["low", "high"]] = np.nan
     drawn["side"] = drawn["side"].map(_SIDES)
     drawn["detail"] = drawn["side"] + ", " + drawn["years"].map(words.years) + ": " + drawn["value"].map(words.percent)
     x, y = number("years", "Years"), {"title": "Risk", "axis": {"format": "~%"}}
