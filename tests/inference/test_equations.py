@@ -29,7 +29,7 @@ def by(monkeypatch):
 
     def predict(method, network, people, years, **options):
         with monkeypatch.context() as patch:
-            patch.setattr(batch, "_method_for", lambda _: method)
+            patch.setattr(batch, "method_for", lambda _: method)
             patch.setattr(batch, "_ACCURATE_ENOUGH", np.inf)
             return Predictor(network).predict(people, years, **options)
 

@@ -13,7 +13,7 @@ import multimorbid as mm
 from multimorbid.release.progression import ReleasedCTBN
 from multimorbid.report.figure import draw_together
 from multimorbid.report.methods import methods
-from multimorbid.report.network import Network, Ring
+from multimorbid.report.network import NetworkDiagram, Ring
 from multimorbid.report.results import Results
 from multimorbid.settings.disclosure import REGIMES
 from multimorbid.study.disclosure import read_csv
@@ -121,7 +121,7 @@ def test_a_ring_gives_every_node_a_line_of_its_own(count, ends):
     edges = pd.DataFrame(
         [pair for pair in ends if max(pair) < count and len(set(pair)) > 1], columns=["source", "target"]
     )
-    network = Network(pd.DataFrame({"node": range(count)}), edges.assign(strength=1.0), {}, str).arranged()
+    network = NetworkDiagram(pd.DataFrame({"node": range(count)}), edges.assign(strength=1.0), {}, str).arranged()
     assert sorted(network.nodes["node"]) == list(range(count))
     for _, side in Ring(count, row_height=14, half_width=100, label_width=100).places().groupby("side"):
         assert np.allclose(np.diff(side["y"]), 14)

@@ -98,6 +98,8 @@ def test_labels_stay_text_in_the_page(open_report, planted):
     page.get_by_role("button", name="<i>north</i>").click()
     page.locator("#network").get_by_label("Find").fill("<b>")
     expect(page.locator("#network .neighbours")).to_contain_text("<b>x</b>")
+    page.locator(".finder input").fill("</script>")
+    expect(page.locator(".view:visible summary")).to_have_text(SCRIPT)
     page.locator("#explorer").get_by_label("Outcomes").select_option(SCRIPT)
     expect(page.locator("img, i, b:text-is('x')")).to_have_count(0)
 

@@ -1,17 +1,25 @@
 """The page, driven in a real browser."""
 
+import re
 import shutil
 
+import numpy as np
+import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
 import multimorbid as mm
+from multimorbid.study.disclosure import read_csv
 
 
 def visible_edges(figure):
     return figure.locator(".edges_marks > path").evaluate_all(
         "paths => paths.filter(path => !path.style.display).map(path => path.getAttribute('aria-label'))"
     )
+
+
+def percentages(text):
+    return [float(number) / 100 for number in re.findall(r"([\d.]+)%", text)]
 
 
 def test_the_page_leads_with_findings_and_says_that_the_data_are_simulated(open_report, study):
@@ -22,6 +30,11 @@ def test_the_page_leads_with_findings_and_says_that_the_data_are_simulated(open_
     assert "6,000 people" in findings[0]
     assert "two or more conditions" in findings[1]
     assert "times the rate" in findings[3]
+    for link in page.locator(".evidence a, #checklists a").evaluate_all("links => links.map(link => link.hash)"):
+        assert page.evaluate("link => document.querySelectorAll(link).length", link) == 1
+    expect(page.locator(".findings dd:has(.evidence a)")).to_have_count(6)
+    details = page.locator("svg :not(g)[aria-label]").evaluate_all("marks => marks.map(mark => mark.ariaLabel)")
+    assert not [detail for detail in details if re.search(r"[1-9]\.\d{3,}%|\.0*[1-9]\d{3,}%", detail)]
     assert not {"nan", "NaN", "None", "undefined"} & set(page.locator("body").inner_text().split())
 
 
@@ -38,9 +51,11 @@ def test_search_focus_and_slider_narrow_the_network(open_report, study):
     expect(figure.locator(".neighbours li")).to_have_count(touching)
 
     figure.get_by_role("button", name="Show all").click()
+    assert len(visible_edges(figure)) == len(edges)
+    assert sum("shared liability may explain" in detail for detail in visible_edges(figure)) == sum(~edges["specific"])
     figure.get_by_label("Strongest links").fill("3")
     assert len(visible_edges(figure)) == 3
-    strongest = edges.loc[edges["hazard_ratio"].idxmax()]
+    strongest = edges.loc[edges["hazard_ratio"][edges["specific"]].idxmax()]
     assert any(detail.startswith(label[strongest["parent"]]) for detail in visible_edges(figure))
 
     figure.get_by_label("Find").fill(parent.lower())
@@ -53,6 +68,7 @@ def test_search_focus_and_slider_narrow_the_network(open_report, study):
 def test_strata_are_tabs_and_a_card_takes_the_focus(open_report, study):
     page = open_report(study)
     expect(page.locator("#cluster_network_M")).to_be_hidden()
+    expect(page.locator("figure:has-text('Matching clusters') th")).to_have_text(["Women", "Men", "Likeness"])
     page.get_by_role("button", name="Men", exact=True).click()
     expect(page.locator("#cluster_network_F")).to_be_hidden()
     figure = page.locator("#cluster_network_M")
@@ -63,35 +79,133 @@ def test_strata_are_tabs_and_a_card_takes_the_focus(open_report, study):
     card.hover()
     expect(page.locator("#tip")).to_contain_text("Cluster")
 
+    members = study.table("clusters.csv").query("stratum == 'M' and weight >= 0.02")
+    places = members.groupby("cluster")["weight"].rank(ascending=False).groupby(members["label"]).min()
+    figure.get_by_label("Find").fill(places.idxmax())
+    assert places.max() > 3
+    expect(figure.locator(".labels_marks > .found").first).to_be_attached()
 
-def test_the_explorer_shows_the_risks_that_predict_gives(open_report, study):
+    page.locator(".findings dd").nth(2).get_by_role("link").click()
+    expect(page.locator("#cluster_network_F")).to_be_in_viewport()
+
+
+def test_the_explorer_shows_the_risks_and_intervals_that_predict_gives(open_report, study):
     explorer = open_report(study).locator("#explorer")
     conditions = study.table("conditions.csv").set_index("label")["condition"]
     chips = explorer.locator(".chips button")
     explorer.get_by_label("Sex").select_option("Men")
     explorer.get_by_label("Age").select_option(index=0)
-    explorer.locator(".chips button[aria-pressed=false]:enabled").first.click()
+    age = explorer.get_by_label("Age").input_value()
+    expect(explorer.locator(".person")).to_have_text(f"A man of {age} with no condition.")
+    expect(explorer.get_by_label("Outcomes").locator("option")).to_have_count(len(conditions) + 2)
+    for _ in range(2):
+        explorer.locator(".chips button[aria-pressed=false]:enabled").first.click()
     have = chips.and_(explorer.locator("[aria-pressed=true]")).all_inner_texts()
-    assert len(have) == 2
+    expect(explorer.locator(".chips button:enabled")).to_have_count(2)
+    expect(explorer).to_contain_text("Untick one")
+    expect(explorer.locator("code")).to_contain_text(f'"{",".join(conditions[have])}" --profile age={age},sex=M')
 
     panel = explorer.locator(".curves > div").first
     outcome = conditions.get(panel.locator("b").inner_text(), "death")
-    shown, _, _, year, *_ = panel.locator("span").inner_text().replace(",", "").split()
-    profile = {"age": float(explorer.get_by_label("Age").input_value()), "sex": "M"}
-    risks = study.progression.risk(have=list(conditions[have]), profile=profile, years=[float(year)])
-    assert float(shown.rstrip("%")) / 100 == pytest.approx(risks.set_index("condition")["ever"][outcome], rel=0.1)
+    assert panel.locator("td:first-child").all_inner_texts() == ["1", "2", "5", "10*"]
+    risks = study.progression.risk(list(conditions[have]), {"age": float(age), "sex": "M"}, years=[1, 2, 5, 10])
+    rows = risks[risks["condition"] == outcome].itertuples()
+    for cell, row in zip(panel.locator("td:nth-child(2)").all_inner_texts(), rows, strict=True):
+        risk, low, high = percentages(cell)
+        assert risk == pytest.approx(row.ever, rel=0.1)
+        assert [low, high] == pytest.approx([row.ever_low, row.ever_high], rel=0.25)
+        assert low < risk < high
 
     explorer.get_by_label("Outcomes").select_option(have[0])
     expect(explorer.locator(".curves")).to_contain_text("already has")
 
 
-def test_nothing_spills_out_of_a_phone(open_report, study):
-    page = open_report(study, width=380)
+def test_a_condition_is_found_by_name_code_or_synonym_and_its_view_has_its_results(open_report, study):
+    page = open_report(study)
+    search, view = page.get_by_label("Condition", exact=True).first, page.locator(".view:visible")
+    for query in ("diab", "E10-E14", "e11.9", "T2DM"):
+        search.fill("no such condition")
+        expect(view).to_have_count(0)
+        search.fill(query)
+        expect(view).to_have_attribute("data-code", "E10-E14")
+
+    edge = study.table("edges.csv").iloc[0]
+    search.fill(edge["parent"])
+    labels = study.table("conditions.csv").set_index("condition")["label"]
+    view.locator(".links").last.get_by_role("link", name=labels.get(edge["child"], "Death"), exact=True).click()
+    expect(view).to_have_attribute("data-code", edge["child"])
+    parents = view.locator(".links").first.locator("li")
+    expect(parents).to_have_count(sum(study.table("edges.csv")["child"] == edge["child"]))
+    own = parents.filter(has=page.get_by_role("link", name=labels[edge["parent"]], exact=True))
+    expect(own.locator("b")).to_contain_text(f"at age {edge['age']:g}")
+    windows = (
+        study.table("edge_timing.csv").query("events > 0").merge(edge[["parent", "child"]].to_frame().T)["hazard_ratio"]
+    )
+    shown = [float(text.split()[0]) for text in own.locator("dd").all_inner_texts()]
+    assert len(shown) > 1
+    assert shown == pytest.approx(windows.tolist(), rel=0.05)
+
+    key = {"model": "fctbn", "condition": edge["child"], "years": 5.0}
+    score = study.table("evaluation.csv").merge(pd.DataFrame([key | {"scope": "new"}])).iloc[0]
+    expect(view).to_contain_text(f"{score.auc:.2f} ({score.low:.2f} to {score.high:.2f})")
+    bins = study.table("calibration.csv").merge(pd.DataFrame([key])).dropna(subset="observed")
+    expect(view.locator(".sketch:has(.diagonal) circle")).to_have_count(len(bins))
+    for title in ("Incidence.", "Its clusters.", "The chance of it."):
+        expect(view).to_contain_text(title)
+
+
+def test_a_figure_is_saved_with_its_numbers_and_the_methods_are_copied(open_report, study):
+    page = open_report(study)
+    saved = {}
+    for ending in ("SVG", "PNG", "CSV"):
+        with page.expect_download() as download:
+            page.locator("#forest").get_by_role("button", name=ending).click()
+        saved[ending] = download.value.path()
+    assert saved["SVG"].read_text("utf-8").startswith("<svg")
+    assert saved["PNG"].read_bytes().startswith(b"\x89PNG")
+    numbers, exported = read_csv(saved["CSV"]), read_csv(study.path / "results/figures/forest.csv")
+    pd.testing.assert_frame_equal(numbers.drop(columns=["parent_label", "child_label"]), exported)
+    labels = study.table("conditions.csv").set_index("condition")["label"]
+    assert numbers["parent_label"].tolist() == labels[numbers["parent"]].tolist()
+
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    page.get_by_role("button", name="Copy with references").click()
+    expect(page.locator("#methods output")).to_have_text("Copied")
+    text = page.evaluate("navigator.clipboard.readText()")
+    cited = re.search(r"matrix factorisation (\[\d\])", text)[1]
+    assert f"\n{cited} Hassaine" in text
+
+
+def test_a_phone_keeps_figures_legible_and_print_keeps_them_on_one_page(open_report, study):
+    page = open_report(study, width=390)
+    page.locator(".finder input").fill("diabetes")
     forest = page.locator("#forest")
-    assert forest.locator("svg").bounding_box()["width"] < 380
-    forest.get_by_label("Enlarge").check()
-    assert forest.locator("svg").bounding_box()["width"] > 600
-    assert page.evaluate("document.documentElement.scrollWidth") == 380
+    natural = float(forest.locator("svg").get_attribute("width"))
+    assert 0.8 * natural < forest.locator("svg").bounding_box()["width"] <= natural
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    forest.get_by_label("Fit to the screen").check()
+    assert forest.locator("svg").bounding_box()["width"] < 390
+
+    width, height = 700, 1_000  # A4 within its margins.
+    page.set_viewport_size({"width": width, "height": height})
+    page.emulate_media(media="print")
+    figures = page.locator("figure:has(> .canvas > svg)")
+    sizes = figures.evaluate_all("all => all.map(one => [one.querySelector('svg').clientWidth, one.offsetHeight])")
+    assert all(0 < across <= width and 0 < down <= height for across, down in sizes)
+    expect(page.locator("#explorer .controls")).to_be_hidden()
+    expect(page.locator("#explorer .person")).to_be_visible()
+
+
+def test_a_study_with_one_stratum_and_no_edges_has_views_and_no_explorer(open_report, tmp_path):
+    rng = np.random.default_rng(0)
+    rows = [(person, code, rng.uniform(42, 58)) for person in range(300) for code in "abc" if rng.random() < 0.7]
+    people = pd.DataFrame({"person": range(300), "start_age": 40, "end_age": 60})
+    events = pd.DataFrame(rows, columns=["person", "code", "age"])
+    page = open_report(mm.Study.create(events, tmp_path, people=people, skip="evaluate", disclosure="all-of-us"))
+    page.locator(".finder input").fill("b")
+    expect(page.locator(".view:visible")).to_contain_text("No link was found")
+    expect(page.locator("#explorer, .tabs")).to_have_count(0)
+    expect(page.locator("#checklists table")).to_have_count(1)
 
 
 def test_a_static_page_is_made_without_private_and_has_every_figure(open_report, study, tmp_path):
@@ -101,3 +215,5 @@ def test_a_static_page_is_made_without_private_and_has_every_figure(open_report,
     page = open_report(copy)
     for name in mm.report.figures(study):
         expect(page.locator(f"#{name} svg")).to_be_visible()
+    page.locator(".view[data-code='E10-E14'] summary").click()
+    expect(page.locator(".view[open]")).to_contain_text("What follows it")

@@ -62,7 +62,7 @@ class Batch:
         self, network: Network, years: np.ndarray, outcomes: list[int], draws: int, samples: int | None, seed: int
     ) -> None:
         self.network, self.years, self.outcomes, self._seed = network, years, np.array(outcomes), seed
-        self._method, self._with_intervals = _method_for(network), bool(draws)
+        self._method, self._with_intervals = method_for(network), bool(draws)
         self._samples = samples or (SAMPLES_FOR_A_FEW if self._method == "equations" else SAMPLES_FOR_ALL)
         self._is_large = len(network.conditions) > DELTA_METHOD_ABOVE
         self._by_delta = bool(draws and network.uncertainty and self._method == "equations" and self._is_large)
@@ -130,7 +130,7 @@ class Batch:
 
     def _solver(self, network: Network, people: People, samples: int | None) -> Solve:
         """For networks with the terms of this one. Without `samples` it is a rough one, for draws."""
-        method, years, outcomes = _method_for(network), self.years, self.outcomes
+        method, years, outcomes = method_for(network), self.years, self.outcomes
         if method == "independent":
             course = _shared_course(exact_course, network, people, years)
             return lambda each: _of(independent_marginals(each, course, people.states), outcomes)
@@ -168,7 +168,7 @@ class Batch:
         return solve
 
 
-def _method_for(network: Network) -> Literal["independent", "exact", "equations", "sampling"]:
+def method_for(network: Network) -> Literal["independent", "exact", "equations", "sampling"]:
     if is_independent(network):
         return "independent"
     if len(network.conditions) <= CHEAPLY_EXACT and not network.timed.any():

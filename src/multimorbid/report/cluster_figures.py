@@ -23,7 +23,7 @@ from multimorbid.report.marks import (
     panels,
     plot,
 )
-from multimorbid.report.network import Network, Ring, card_layers, ring_layers
+from multimorbid.report.network import NetworkDiagram, Ring, card_layers, ring_layers
 from multimorbid.report.strata import Stratum
 
 _MOST_ROWS = 150
@@ -55,13 +55,14 @@ def _network(stratum: Stratum) -> Figure:
     clusters = list(stratum.leading)
     details = [f"Cluster {cluster}: {words.listed(stratum.leading[cluster])}" for cluster in clusters]
     nodes = pd.DataFrame({"node": clusters, "label": list(map(stratum.title, clusters)), "detail": details})
+    nodes["conditions"] = nodes["node"].map(stratum.members.groupby("cluster")["condition"].agg(list))
     is_classic = stratum.results.study.settings("clusters")["classic_links"] or "kappa_expected" not in links
     edges = links.drop(columns=["stratum", "in_network"]).assign(
         strength=(links["kappa"] - (0 if is_classic else links["kappa_expected"])).clip(lower=0),
         kind=np.where(links["directed"], _ORDERED, _UNORDERED),
         detail=[_link_detail(stratum, link) for link in links.itertuples()],
     )
-    network = Network(nodes, edges, {_ORDERED: RED, _UNORDERED: GREY}, partial(_at_least, is_classic)).arranged()
+    network = NetworkDiagram(nodes, edges, {_ORDERED: RED, _UNORDERED: GREY}, partial(_at_least, is_classic)).arranged()
     ring = Ring(len(nodes), row_height=52, half_width=float(np.clip(40 + 10 * len(nodes), 90, 185)), label_width=255)
     bars = stratum.members.groupby("cluster").head(3).rename(columns={"cluster": "node"})
     bars = bars.assign(length=bars["weight"] / bars["weight"].max())
@@ -86,6 +87,8 @@ def _link_detail(stratum: Stratum, link: Any) -> str:
     parts = [f"{stratum.title(link.source)} {'→' if link.directed else '–'} {stratum.title(link.target)}"]
     by_chance = f" ({link.kappa_expected:z.2f} by chance)" if hasattr(link, "kappa_expected") else ""
     parts.append(f"κ = {link.kappa:.2f}{by_chance}, τ = {link.tau:.2f}")
+    if not link.directed:
+        parts.append(_UNORDERED)
     if pd.notna(link.lead):
         parts.append(
             f"Cluster {link.source} comes first in {link.lead:.0%} (95% CI {words.percent(link.lead_low)} to"

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from multimorbid.network import DEATH
 from multimorbid.report import words
 from multimorbid.report.marks import BLUE, GREEN, GREY, PINK, RED
-from multimorbid.report.network import Network
+from multimorbid.report.network import NetworkDiagram
 from multimorbid.report.results import Results
 
 KEYS = ["parent", "child", "transition"]
@@ -27,6 +28,37 @@ def arrow(results: Results, edge: Any) -> str:
     return f"{results.label(edge.parent)} → {child if edge.transition == 'onset' else child + ' ends'}"
 
 
+def at_age(edge: Any) -> str:
+    """An edge's ratios hold at one age, if the model lets them vary with age."""
+    return "" if pd.isna(edge.age) else f" at age {edge.age:g}"
+
+
+def edge_ratio(edge: Any, named: str = "") -> str:
+    return words.interval(edge.hazard_ratio, edge.low, edge.high, named) + at_age(edge)
+
+
+def windows_of(results: Results, edge: Any) -> dict[str, str]:
+    """An edge's ratio in each window of time since its parent began, where that is not hidden."""
+    return _windows(results).get((edge.parent, edge.child, edge.transition), {})
+
+
+@lru_cache(maxsize=1)
+def _windows(results: Results) -> dict[tuple, dict[str, str]]:
+    found: dict[tuple, dict[str, str]] = {}
+    row: Any
+    for row in results["edge_timing"].itertuples():
+        # With no events, a window's ratio is only what the other windows suggest.
+        if (
+            pd.notna(row.hazard_ratio)
+            and pd.notna(row.events)
+            and row.events > 0
+            and (row.since or pd.notna(row.until))
+        ):
+            own = found.setdefault((row.parent, row.child, row.transition), {})
+            own[words.window(row.since, row.until)] = words.interval(row.hazard_ratio, row.low, row.high, "")
+    return found
+
+
 @lru_cache(maxsize=1)
 def ranked_edges(results: Results) -> pd.DataFrame:
     """With a name, a kind and a strength; specific ones first, and by how far their intervals stay from 1."""
@@ -42,8 +74,10 @@ def ranked_edges(results: Results) -> pd.DataFrame:
         kind=np.where(is_shared, SHARED, kinds(edges["transition"], log_ratio)),
         strength=log_ratio.abs(),
     )
-    ratios = map(words.interval, edges["hazard_ratio"], edges["low"], edges["high"])
-    edges["detail"] = edges["name"] + "; hazard ratio " + list(ratios)
+    edges["detail"] = [
+        f"{edge.name}; hazard ratio {edge_ratio(edge, '95% CI ')}" + f"; {SHARED.lower()}" * (edge.kind == SHARED)
+        for edge in edges.itertuples()
+    ]
     return edges.iloc[np.lexsort([-assured.astype(float), is_shared])]
 
 
@@ -59,6 +93,13 @@ def headline_edges(results: Results) -> pd.DataFrame:
     return edges[~pairs.duplicated()]
 
 
+def quoted_edges(results: Results) -> pd.DataFrame:
+    """Those in the findings: the first two headline edges, of which one is to death if any is."""
+    headline = headline_edges(results)
+    deaths = headline[headline["child"] == DEATH]
+    return pd.concat([headline.drop(deaths.index).head(1 if len(deaths) else 2), deaths.head(1)])
+
+
 def first_conditions(edges: pd.DataFrame, most: int) -> list[str]:
     """The conditions of the first edges, for as long as they number no more than `most`."""
     found: dict[str, None] = {}
@@ -72,7 +113,7 @@ def among(edges: pd.DataFrame, conditions: list[str]) -> pd.DataFrame:
     return edges[edges["parent"].isin(conditions) & edges["child"].isin(conditions)]
 
 
-def condition_network(results: Results, conditions: list[str], edges: pd.DataFrame) -> Network:
+def condition_network(results: Results, conditions: list[str], edges: pd.DataFrame) -> NetworkDiagram:
     """`edges` has parent, child, strength, kind and detail."""
     labels = [results.label(condition) for condition in conditions]
     details = [
@@ -80,8 +121,11 @@ def condition_network(results: Results, conditions: list[str], edges: pd.DataFra
         for code, label in zip(conditions, labels, strict=True)
     ]
     nodes = pd.DataFrame({"node": conditions, "label": labels, "detail": details})
+    nodes["conditions"] = pd.Series([[condition] for condition in conditions], dtype=object)
     links = among(edges, conditions).rename(columns={"parent": "source", "child": "target"}).assign(directed=True)
-    return Network(nodes, links.sort_values("strength", ascending=False, kind="stable"), KINDS, _say_strength)
+    links = links.assign(doubtful=links["kind"] == SHARED)
+    links = links.sort_values(["doubtful", "strength"], ascending=[True, False], kind="stable")
+    return NetworkDiagram(nodes, links, KINDS, _say_strength)
 
 
 def _say_strength(log_ratio: float) -> str:

@@ -19,7 +19,7 @@ from multimorbid.report.words import printable
 from multimorbid.study.disclosure import write_csv
 
 if TYPE_CHECKING:
-    from multimorbid.report.network import Network
+    from multimorbid.report.network import NetworkDiagram
 
 _PNG_SCALE = 3
 _MOST_RENDERERS = 4
@@ -36,7 +36,7 @@ class Figure:
     """The numbers that are drawn."""
     spec: Spec = field(repr=False)
     """Vega-Lite."""
-    network: "Network | None" = field(default=None, repr=False)
+    network: "NetworkDiagram | None" = field(default=None, repr=False)
 
     @cached_property
     def svg(self) -> str:

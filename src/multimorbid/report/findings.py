@@ -1,16 +1,35 @@
 """What the study found, in plain words."""
 
+from collections.abc import Iterator
+from typing import Any
+
 import pandas as pd
 
 from multimorbid.network import DEATH
 from multimorbid.report import words
 from multimorbid.report.cluster_figures import network_links
-from multimorbid.report.edges import SHARED, headline_edges, ranked_edges
+from multimorbid.report.edges import SHARED, at_age, quoted_edges, ranked_edges
 from multimorbid.report.evaluation_figures import mean_scores, model_name
 from multimorbid.report.results import Results
 from multimorbid.report.strata import Stratum
 
 _QUOTED = 3
+_YEARS_EITHER_SIDE = 25  # Farther from the mean age of its events, a ratio rests on few of them.
+_SOURCES = {
+    "omop": "OMOP tables",
+    "fhir": "FHIR resources",
+    "meds": "MEDS events",
+    "cprd": "CPRD files",
+    "ukb": "UK Biobank files",
+    "mimic": "MIMIC tables",
+    "synthea": "Synthea files",
+    "claims": "claims files",
+    "flags": "a table of flags",
+    "panel": "a panel of visits",
+    "table": "a table of coded events",
+}
+_MEDIANS = {"Age when first at risk": "age when first at risk was {}", "Years at risk": "years at risk were {}"}
+_NOT_BANDS = ["Other", "Never at risk", "Not recorded"]
 
 
 def cohort_finding(results: Results) -> str:
@@ -25,8 +44,25 @@ def cohort_finding(results: Results) -> str:
         f"{words.in_sentence(results.label(row.condition))} ({words.percent(row.share)})"
         for row in commonest.itertuples()
     )
-    size = f"The cohort has {people} and {words.counted(len(conditions), 'condition')}."
-    return f"{size} The commonest {'are' if len(commonest) > 1 else 'is'} {shares}."
+    formats = results.study.resolved("cohort").get("format", "table").split(" + ")
+    source = words.listed(_SOURCES.get(name, name) for name in formats)
+    size = f"The cohort has {people} and {words.counted(len(conditions), 'condition')}, read from {source}."
+    verb = "conditions are" if len(commonest) > 1 else "condition is"
+    return " ".join([size, *_who(results["characteristics"]), f"The commonest {verb} {shares}."])
+
+
+def _who(characteristics: pd.DataFrame) -> Iterator[str]:
+    """Sex, and the bands that hold the median age and follow-up."""
+    rows = characteristics.dropna(subset="share").astype({"level": "str"})
+    for share in rows["share"][(rows["characteristic"] == "sex") & (rows["level"] == "F")]:
+        yield f"Women make up {words.percent(share)}."
+    medians = []
+    for name, phrase in _MEDIANS.items():
+        bands = rows[(rows["characteristic"] == name) & ~rows["level"].isin(_NOT_BANDS)]
+        is_past_half = bands["people"].cumsum() >= bands["people"].sum() / 2
+        medians += [f"the median {phrase.format(band.lower())}" for band in bands["level"][is_past_half].head(1)]
+    if medians:
+        yield words.capital(", and ".join(medians)) + "."
 
 
 def cluster_finding(strata: list[Stratum]) -> str:
@@ -52,8 +88,8 @@ def cluster_finding(strata: list[Stratum]) -> str:
         link = next(links.itertuples())
         first, second = (words.in_sentence(stratum.leading[cluster][0]) for cluster in (link.source, link.target))
         found += (
-            f" The cluster of {first} tends to come before that of {second}: it does in {words.percent(link.lead)}"
-            " of those who have both within a few years."
+            f" {words.capital(f'{_in(stratum)} the'.strip())} cluster of {first} tends to come before that of {second}:"
+            f" it does in {words.percent(link.lead)} of those who have both within a few years."
         )
     return found
 
@@ -63,7 +99,7 @@ def _in(stratum: Stratum) -> str:
 
 
 def progression_finding(results: Results) -> str:
-    edges, headline = ranked_edges(results), headline_edges(results)
+    edges = ranked_edges(results)
     found = f"The network has {words.counted(len(edges), 'link')}"
     explained = (edges["kind"] == SHARED).sum()
     found += (
@@ -71,13 +107,43 @@ def progression_finding(results: Results) -> str:
         if explained
         else "."
     )
-    deaths = headline[headline["child"] == DEATH]
-    for edge in pd.concat([headline.drop(deaths.index).head(1 if len(deaths) else 2), deaths.head(1)]).itertuples():
-        parent, child = (words.in_sentence(results.label(name)) for name in (edge.parent, edge.child))
-        times, low, high = map(words.ratio, (edge.hazard_ratio, edge.low, edge.high))
-        outcome = "die" if edge.child == DEATH else f"go on to have {child}"
-        found += f" People with {parent} {outcome} at {times} times the rate of those without (95% CI {low} to {high})."
+    for edge in quoted_edges(results).itertuples():
+        found += f" {_edge_in_words(results, edge)}{_across_ages(results, edge)}"
     return found
+
+
+def _edge_in_words(results: Results, edge: Any) -> str:
+    parent, child = (words.in_sentence(results.label(name)) for name in (edge.parent, edge.child))
+    times, low, high = map(words.ratio, (edge.hazard_ratio, edge.low, edge.high))
+    outcome = "die" if edge.child == DEATH else f"go on to have {child}"
+    who = words.capital(f"{at_age(edge)}, {_who_can_have(results, edge)}".lstrip(" ,"))
+    return f"{who} with {parent} {outcome} at {times} times the rate of those without (95% CI {low} to {high})."
+
+
+def _who_can_have(results: Results, edge: Any) -> str:
+    if not (network := results.network):
+        return "people"
+    ends = [network.conditions.index(name) for name in (edge.parent, edge.child) if name != DEATH]
+    women, men = network.allowed(pd.DataFrame({"sex": ["F", "M"]}))[:, ends].all(axis=1)
+    return "people" if women == men else "women" if women else "men"
+
+
+def _across_ages(results: Results, edge: Any) -> str:
+    """Where the ratios at ages either side of the edge's own clearly differ."""
+    rows = results["edge_modifiers"]
+    if rows.empty:
+        return ""
+    is_own = (rows["parent"] == edge.parent) & (rows["child"] == edge.child) & (rows["transition"] == edge.transition)
+    rows = rows[is_own & (rows["modifier"] == "age")].dropna(subset="hazard_ratio")
+    rows = rows.assign(age=rows["value"].astype(float)).sort_values("age")
+    rows = rows[(rows["age"] - edge.age).abs() <= _YEARS_EITHER_SIDE]
+    ends = pd.concat([rows.head(1), rows.tail(1)])
+    if ends.empty or ends["low"].max() <= ends["high"].min():
+        return ""
+    young, old = (
+        f"{words.ratio(ratio)} at {age:g}" for ratio, age in zip(ends["hazard_ratio"], ends["age"], strict=True)
+    )
+    return f" That ratio runs from {young} to {old}."
 
 
 def evaluation_finding(results: Results) -> str | None:

@@ -2,11 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from multimorbid.report.figure import Figure
+
+if TYPE_CHECKING:
+    from multimorbid.report.condition_views import ConditionView
 
 
 @dataclass(frozen=True)
@@ -37,3 +40,6 @@ class Section:
     notes: list[str] = field(default_factory=list)
     parts: list[Part] = field(default_factory=list)
     explorer: Callable[[], dict[str, Any]] | None = None
+    views: "Callable[[], list[ConditionView]] | None" = None
+    shown_in: list[str] = field(default_factory=list)
+    """The figures that show the finding, if not the section's first."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from importlib.metadata import version
 from typing import Any
 
+from multimorbid.network import Network
 from multimorbid.report import words
 from multimorbid.report.description_section import description_methods
 from multimorbid.report.evaluation_figures import model_name
@@ -39,6 +40,12 @@ _PREDICTING = {
     "penalised": "Risks come from the penalised coefficients.",
     "refit": "Risks come from the same refit.",
 }
+_SOLVERS = {
+    "independent": "computed exactly",
+    "exact": "computed exactly",
+    "equations": "approximated by differential equations, or by simulated trajectories where those were in doubt",
+    "sampling": "estimated from simulated trajectories",
+}
 _OBJECTIVES = {
     "pairs": "The table of pairs of onsets was factorised under the Kullback-Leibler divergence, over a background of"
     " what age and sex alone predict.",
@@ -53,8 +60,9 @@ class Methods:
     references: list[str] = field(default_factory=list)
 
     def cite(self, reference: str) -> str:
-        self.references.append(reference)
-        return f"[{len(self.references)}]"
+        if reference not in self.references:
+            self.references.append(reference)
+        return f"[{self.references.index(reference) + 1}]"
 
     def add(self, *sentences: Any) -> None:
         """A paragraph of those sentences that apply."""
@@ -134,7 +142,8 @@ def _clusters(written: Methods, results: Results, settings: dict[str, Any]) -> N
             and f"Stability came from {settings['cluster_resamples']} splits of the people into halves.",
         ]
     links = [
-        f"A cluster was active where a person's time course of it passed {cuts} of its peak, and a floor.",
+        f"A cluster was active where a person's time course of it passed {cuts} of its peak, and also half the peak"
+        " that one typical onset of the cluster gives.",
         f"The network has the {settings['network_links']} pairs with the greatest Patel's κ over all years of age,"
         " directed by τ."
         if settings["classic_links"]
@@ -196,6 +205,7 @@ def _progression(written: Methods, results: Results, settings: dict[str, Any]) -
         and "Hazard ratios and their intervals come from a refit of the selected edges without the penalty.",
         *_specificity(results, settings),
         len(results["edges"]) and _PREDICTING[settings["predict_with"] if all(chosen) else "refit"],
+        len(results["edges"]) and _how_risks_were_found(network),
     )
     written.limits.append(
         "Edges are associations in time. Anything unmeasured that raises the rates of two conditions will link them."
@@ -207,6 +217,15 @@ def _progression(written: Methods, results: Results, settings: dict[str, Any]) -
         )
     if not network.windows:
         written.limits.append("Risks assume that a rate depends on which conditions a person has, not on for how long.")
+
+
+def _how_risks_were_found(network: Network) -> str:
+    from multimorbid.inference.batch import method_for
+
+    return (
+        f"They were {_SOLVERS[method_for(network)]}, and their intervals allow for the uncertainty of the coefficients,"
+        " given the selected edges."
+    )
 
 
 def _specificity(results: Results, settings: dict[str, Any]) -> list[Any]:

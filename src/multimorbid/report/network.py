@@ -15,25 +15,35 @@ if TYPE_CHECKING:
     import networkx as nx
 
 _COMMUNITY = 5
-_NODE_RADIUS = 4
 _FAINT, _LEAST_OPACITY = 0.05, 0.45
-CLEAR_EDGES = 80
-"""How many of the strongest edges are drawn clearly before the reader moves the slider."""
+_CLEAR_EDGES = 80
+_HEAD_AT = 0.8  # Of the way along an edge. At its end, the heads of all edges into a node would lie on each other.
+_BANDS = ["#eaf2f8", "#fcf1e3", "#e8f5ef", "#f8edf4"]
 
 
 @dataclass(frozen=True, eq=False)
-class Network:
+class NetworkDiagram:
     nodes: pd.DataFrame
-    """node, label and detail, which is also what a search looks in."""
+    """node, label, detail, the conditions by which a search finds it, and perhaps a group (0 for none)."""
     edges: pd.DataFrame
-    """Strongest first: source, target, strength (positive), kind, detail, directed, and more for GraphML."""
+    """Strongest first: source, target, strength (positive), kind, detail, directed, and more for GraphML. Those
+    that are `doubtful` come last, and are faint lines without heads."""
     colours: dict[str, str]
     """Of each kind of edge."""
     say_strength: Callable[[float], str]
     """For the slider: the edges of at least this strength, in words."""
 
+    @property
+    def doubtful(self) -> np.ndarray:
+        return self.edges["doubtful"].to_numpy(bool) if "doubtful" in self.edges else np.zeros(len(self.edges), bool)
+
+    @property
+    def clear(self) -> int:
+        """How many edges are drawn clearly before the reader moves the slider."""
+        return min(_CLEAR_EDGES, int((~self.doubtful).sum()) or len(self.edges))
+
     def arranged(self) -> Self:
-        """With linked nodes at about the same height, and those that mostly lead on the left."""
+        """With each group, and linked nodes within it, at about the same height; those that mostly lead on the left."""
         import networkx as nx
 
         place = {node: index for index, node in enumerate(self.nodes["node"])}
@@ -44,7 +54,11 @@ class Network:
         flow = np.bincount(ends[0], minlength=len(place)) - np.bincount(ends[1], minlength=len(place))
         left: list[int] = []
         right: list[int] = []
-        for group in _small_communities(graph):
+        groups = self.nodes["group"].to_numpy() if "group" in self.nodes else np.zeros(len(place), int)
+        parts = (
+            np.flatnonzero(groups == number).tolist() for number in sorted(set(groups), key=lambda at: at or np.inf)
+        )
+        for group in (group for part in parts for group in _small_communities(graph.subgraph(part).copy())):
             room = (len(left) + len(right) + len(group) + 1) // 2 - len(left)
             leaders = sorted(group, key=lambda node: -flow[node])[:room]
             left += [node for node in group if node in leaders]
@@ -55,17 +69,20 @@ class Network:
         """What the page's search box and slider need, in the order of drawing."""
         place = {node: index for index, node in enumerate(self.nodes["node"])}
         ends = self.edges[["source", "target", "strength"]].to_numpy(dtype=object)
-        edges = [[place[source], place[target], self.say_strength(strength)] for source, target, strength in ends]
-        return {"nodes": self.nodes["detail"].str.lower().tolist(), "edges": edges, "clear": CLEAR_EDGES}
+        edges = [
+            [place[source], place[target], "with doubtful links of " * int(is_doubtful) + self.say_strength(strength)]
+            for (source, target, strength), is_doubtful in zip(ends, self.doubtful, strict=True)
+        ]
+        return {"nodes": self.nodes["conditions"].tolist(), "edges": edges, "clear": self.clear}
 
     def write_graphml(self, path: Path) -> None:
         import networkx as nx
 
-        graph = nx.MultiDiGraph()
+        graph, edges = nx.MultiDiGraph(), self.edges.drop(columns=["detail", "doubtful"], errors="ignore")
         graph.add_nodes_from(
             (node.pop("node"), node) for node in printable(self.nodes[["node", "label"]].to_dict("records"))
         )
-        for key, edge in enumerate(printable(self.edges.drop(columns="detail").to_dict("records"))):
+        for key, edge in enumerate(printable(edges.to_dict("records"))):
             source, target = edge.pop("source"), edge.pop("target")
             graph.add_edge(source, target, key, **{name: value for name, value in edge.items() if pd.notna(value)})
         nx.write_graphml_xml(graph, path)
@@ -102,18 +119,18 @@ class Ring:
         return pd.DataFrame({"x": x.round(1), "y": row * self.row_height, "side": side})
 
 
-def ring_layers(network: Network, ring: Ring, strongest: float | None = None) -> list[Spec]:
+def ring_layers(network: NetworkDiagram, ring: Ring, strongest: float | None = None) -> list[Spec]:
     """Edges, then nodes. An edge of strength `strongest` is the widest."""
     nodes = pd.concat([network.nodes, ring.places()], axis=1)
     at = dict(zip(nodes["node"], nodes["x"] + 1j * nodes["y"], strict=True))
     edges = network.edges
     share = edges["strength"].astype(float) / (strongest or edges["strength"].max() or 1)
     width = 0.7 + 3.3 * share
-    ends = zip(edges["source"], edges["target"], width, edges["directed"], strict=True)
+    ends = zip(edges["source"], edges["target"], width, edges["directed"] & ~network.doubtful, strict=True)
     drawn = edges[["kind", "detail"]].assign(
         path=[_arrow(ring.centre, at[source], at[target], *style) for source, target, *style in ends],
         width=width.round(2),
-        opacity=np.where(np.arange(len(edges)) < CLEAR_EDGES, _LEAST_OPACITY + 0.5 * share, _FAINT)
+        opacity=np.where(np.arange(len(edges)) < network.clear, _LEAST_OPACITY + 0.5 * share, _FAINT)
         .clip(max=0.85)
         .round(2),
     )
@@ -132,7 +149,28 @@ def ring_layers(network: Network, ring: Ring, strongest: float | None = None) ->
     return [arrows | {"name": "edges"}, dots | {"name": "nodes"}]
 
 
-def label_layer(network: Network, ring: Ring, font_size: int) -> Spec:
+def group_layers(network: NetworkDiagram, ring: Ring) -> list[Spec]:
+    """A numbered band behind each group of nodes, on each side."""
+    nodes = pd.concat([network.nodes["group"], ring.places()], axis=1).query("group > 0")
+    bands = nodes.groupby(["group", "side"], as_index=False)["y"].agg(top="min", bottom="max", middle="mean")
+    outer = ring.centre.real * (1 + bands["side"])
+    bands = bands.assign(
+        top=bands["top"] - ring.row_height / 2 + 1,
+        bottom=bands["bottom"] + ring.row_height / 2 - 1,
+        outer=outer + 16 * bands["side"],
+        inner=ring.centre.real + 3 * bands["side"],
+        number=outer + 6 * bands["side"],
+        fill=np.take(_BANDS, pd.factorize(bands["group"])[0], mode="wrap"),
+    )
+    box = {"x": raw("outer"), "x2": {"field": "inner"}, "y": raw("top"), "y2": {"field": "bottom"}}
+    number = {"type": "text", "fontWeight": "bold", "fontSize": 12, "aria": False}
+    return [
+        mark({"type": "rect", "cornerRadius": 4, "aria": False}, bands, fill=raw("fill", "nominal"), **box),
+        mark(number, bands, x=raw("number"), y=raw("middle"), text={"field": "group"}),
+    ]
+
+
+def label_layer(network: NetworkDiagram, ring: Ring, font_size: int) -> Spec:
     labels = pd.concat([network.nodes[["label", "detail"]], ring.places()], axis=1)
     labels["label"] = [shortened(label, ring.label_width, font_size) for label in labels["label"]]
     text = {
@@ -144,9 +182,9 @@ def label_layer(network: Network, ring: Ring, font_size: int) -> Spec:
     return mark(text, labels, x=raw("x"), y=raw("y"), text={"field": "label"}) | {"name": "labels"}
 
 
-def card_layers(network: Network, ring: Ring, bars: pd.DataFrame, colour: str) -> list[Spec]:
+def card_layers(network: NetworkDiagram, ring: Ring, bars: pd.DataFrame, colour: str) -> list[Spec]:
     """Beside each node a card with its `bars`: node, label and length (0 to 1), at most three, longest first."""
-    cards = pd.concat([network.nodes, ring.places()], axis=1)
+    cards = pd.concat([network.nodes[["node", "detail"]], ring.places()], axis=1)
     left = np.where(cards["side"] > 0, cards["x"] + 9, cards["x"] - 9 - ring.label_width)
     cards = cards.assign(left=left, right=left + ring.label_width, top=cards["y"] - 22, bottom=cards["y"] + 22)
     bars = bars.merge(cards[["node", "left", "y"]], on="node")
@@ -169,7 +207,7 @@ def card_layers(network: Network, ring: Ring, bars: pd.DataFrame, colour: str) -
     ]
 
 
-def ring_panels(networks: dict[str, Network]) -> Spec:
+def ring_panels(networks: dict[str, NetworkDiagram]) -> Spec:
     """Small rings with the same nodes in the same places and one scale of width, each under its title."""
     *_, fullest = sorted(networks.values(), key=lambda network: len(network.edges))
     nodes = fullest.arranged().nodes
@@ -212,8 +250,8 @@ def _arrow(centre: complex, start: complex, end: complex, width: float, has_head
     is_on_one_side = (start.real < centre.real) == (end.real < centre.real)
     bow = np.sign(inward) * min(1.2 * abs(inward), 50 + 0.7 * abs(chord)) * is_on_one_side
     control = middle + bow + chord / abs(chord) * -1j * min(16, 0.2 * abs(chord))
-    heading = (end - control) / abs(end - control)
-    tip = end - heading * (_NODE_RADIUS + 2 + width)
-    barbs = [tip - heading * (4 + 1.3 * width) * np.exp(turn * 1j) for turn in (0.45, -0.45)]
-    points = [f"{point.real:.1f},{point.imag:.1f}" for point in (start, control, tip, barbs[0], tip, barbs[1])]
+    near, far = start + _HEAD_AT * (control - start), control + _HEAD_AT * (end - control)
+    tip, heading = near + _HEAD_AT * (far - near), (far - near) / abs(far - near)
+    barbs = [tip - heading * (6 + 1.5 * width) * np.exp(turn * 1j) for turn in (0.5, -0.5)]
+    points = [f"{point.real:.1f},{point.imag:.1f}" for point in (start, control, end, barbs[0], tip, barbs[1])]
     return ("M{}Q{} {}M{}L{}L{}" if has_head else "M{}Q{} {}").format(*points)

@@ -1,20 +1,33 @@
 """Which conditions change the rates of which."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from multimorbid.report import words
-from multimorbid.report.edges import KINDS, SHARED, condition_network, first_conditions, ranked_edges
+from multimorbid.report.edges import (
+    KINDS,
+    SHARED,
+    condition_network,
+    edge_ratio,
+    first_conditions,
+    quoted_edges,
+    ranked_edges,
+    windows_of,
+)
 from multimorbid.report.figure import Figure
+from multimorbid.report.layout import Listing
 from multimorbid.report.marks import GREY, cut_at, guide, in_order, mark, number, plot, ratio_axis
-from multimorbid.report.network import CLEAR_EDGES, Ring, label_layer, ring_layers
+from multimorbid.report.network import Ring, group_layers, label_layer, ring_layers
 from multimorbid.report.results import Results
 
 _MOST_NODES = 160
 _MOST_EDGES = 1_500
 _FOREST_ROWS = 25
+_TIMING_ROWS = 12
+_STANDS_OUT = 0.15
 _DRAWING_COLUMNS = ["name", "kind", "strength", "detail"]
 
 
@@ -22,33 +35,68 @@ def progression_figures(results: Results) -> Iterator[Figure]:
     edges = ranked_edges(results)
     if len(edges):
         yield _network(results, edges)
-        yield _forest(edges)
+        yield _forest(edges, quoted_edges(results))
 
 
 def _network(results: Results, edges: pd.DataFrame) -> Figure:
     strongest = edges.iloc[np.lexsort([-edges["strength"], edges["kind"] == SHARED])].head(_MOST_EDGES)
     conditions = first_conditions(strongest, _MOST_NODES)
-    network = condition_network(results, conditions, strongest.drop(columns="name")).arranged()
+    network = condition_network(results, conditions, strongest.drop(columns="name"))
+    groups = _liability_groups(results, conditions)
+    network = replace(network, nodes=network.nodes.assign(group=groups)).arranged()
     count = len(conditions)
     half_width = float(np.clip(90 + 14 * count, 130, 235))
     ring = Ring(count, row_height=float(np.clip(1300 / count, 14, 75)), half_width=half_width, label_width=225)
-    spec = plot(*ring_layers(network, ring), label_layer(network, ring, 11 if count > 40 else 13), **ring.size)
+    bands = group_layers(network, ring) if any(groups) else []
+    spec = plot(*bands, *ring_layers(network, ring), label_layer(network, ring, 11 if count > 40 else 13), **ring.size)
     caption = (
         "An arrow leads from a condition to one whose rate differs in people who have it, given their other"
         " conditions and covariates. Wider arrows are hazard ratios farther from 1."
     )
+    if network.doubtful.any():
+        caption += " Only specific links are arrows: grey lines are those that shared liability may explain."
+    if bands:
+        caption += " A numbered band holds the conditions that stand out most on that shared liability."
     if len(network.edges) < len(edges):
         caption += f" The {len(network.edges):,} strongest of {len(edges):,} are drawn."
-    if len(network.edges) > CLEAR_EDGES:
-        caption += f" The {CLEAR_EDGES} strongest stand out."
+    if len(network.edges) > network.clear:
+        caption += f" All but the first {network.clear} are faint."
     drawn = edges.loc[network.edges.index].drop(columns=_DRAWING_COLUMNS)
     return Figure("network", "The network of conditions", caption, drawn, spec, network)
 
 
-def _forest(edges: pd.DataFrame) -> Figure:
-    rows = edges.head(_FOREST_ROWS).sort_values("hazard_ratio", ascending=False, kind="stable")
-    text = rows["hazard_ratio"].map(words.ratio) + " (" + rows["low"].map(words.ratio)
-    rows = rows.assign(text=text + " to " + rows["high"].map(words.ratio) + ")")
+def _liability_groups(results: Results, conditions: list[str]) -> list[int]:
+    """The liability on which each condition most exceeds the usual loading, or 0. So one that all share groups few."""
+    table = results["liabilities"]
+    if table.empty:
+        return [0] * len(conditions)
+    table = table.assign(excess=table["loading"] - table.groupby("liability")["loading"].transform("median"))
+    table = table[table["condition"].isin(conditions) & (table["excess"] >= _STANDS_OUT)]
+    homes = table.sort_values("excess", ascending=False, kind="stable").drop_duplicates("condition")
+    home = homes[homes.duplicated("liability", keep=False)].set_index("condition")["liability"]
+    return [int(home.get(condition, 0)) for condition in conditions]
+
+
+def timing_listing(results: Results) -> Listing | None:
+    edges = ranked_edges(results).head(_TIMING_ROWS)
+    if not any(windows := [windows_of(results, edge) for edge in edges.itertuples()]):
+        return None
+    spans = results["edge_timing"][["since", "until"]].drop_duplicates().sort_values("since")
+    names = list(map(words.window, spans["since"], spans["until"]))
+    rows = pd.DataFrame(windows, edges.index, names).fillna("–")
+    if edges["age"].notna().any():
+        rows.insert(0, "At age", edges["age"].map("{:g}".format))
+    caption = (
+        "Hazard ratios (95% CI) of the clearest links, by the time since the first condition was diagnosed. A high"
+        " ratio at the start may only mean that two conditions were found together. A dash had no events, or is hidden."
+    )
+    return Listing("How long a link lasts", caption, edges[["name"]].set_axis(["Link"], axis=1).join(rows), list(rows))
+
+
+def _forest(edges: pd.DataFrame, quoted: pd.DataFrame) -> Figure:
+    rows = edges.loc[quoted.index.union(edges.index[:_FOREST_ROWS])]
+    rows = rows.sort_values("hazard_ratio", ascending=False, kind="stable")
+    rows = rows.assign(text=list(map(edge_ratio, rows.itertuples())))
     kinds = {kind: colour for kind, colour in KINDS.items() if kind in set(rows["kind"])}
     colour = in_order(
         "kind", kinds, scale={"range": list(kinds.values())}, legend={"columns": 2} if len(kinds) > 1 else None
@@ -74,10 +122,13 @@ def _forest(edges: pd.DataFrame) -> Figure:
         mark({"type": "text", "align": "left", "x": width + 12, "fontSize": 12}, rows, y=y, text={"field": "text"}),
     )
     caption = "How many times higher the rate of the second is in people with the first."
+    if rows["age"].notna().any():
+        caption += " Ratios vary with age, so each is given at the mean age of its events."
     if rows["specific_ratio"].notna().any():
         caption += " Circles are the ratios net of shared liability; for a link that fades, in its first years."
     if len(edges) > len(rows):
-        caption += f" These are the {len(rows)} of {len(edges):,} whose intervals lie farthest from 1"
+        caption += f" These are the links in the findings, and the {_FOREST_ROWS} of {len(edges):,} whose intervals"
+        caption += " lie farthest from 1"
         caption += ", taking specific links first." if (edges["kind"] == SHARED).any() else "."
     spec = plot(*layers, width=width, height={"step": 22})
     return Figure("forest", "Hazard ratios", caption, rows.drop(columns=[*_DRAWING_COLUMNS, "text"]), spec)

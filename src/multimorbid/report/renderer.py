@@ -7,6 +7,8 @@ import sys
 import vl_convert
 
 ID = re.compile(r'( id="|="url\(#)((?:gradient_|clip)\d+)')
+# Vega describes a mark with up to twelve digits, where the figure gives no words of its own.
+_LONG_NUMBER = re.compile(r'(?<=: )(−?)(\d{1,3}\.\d{3,})(?=%?[;"]|%? – )')
 
 
 def to_svg(spec: str) -> str:
@@ -15,6 +17,7 @@ def to_svg(spec: str) -> str:
     # Vega numbers its ids on from the last picture, which would make a file depend on the order of drawing.
     numbers: dict[str, int] = {}
     drawn = ID.sub(lambda found: f"{found[1]}clip{numbers.setdefault(found[2], len(numbers))}", drawn)
+    drawn = _LONG_NUMBER.sub(lambda found: f"{found[1]}{float(f'{float(found[2]):.3g}'):g}", drawn)
     return drawn.replace(' font-family="sans-serif"', ' font-family="Helvetica, Arial, Liberation Sans, sans-serif"')
 
 

@@ -48,6 +48,22 @@ class Results:
     def label(self, condition: str) -> str:
         return self.labels.get(condition, condition)
 
+    @cached_property
+    def subjects(self) -> list[str]:
+        """What has a view of its own, in the order of its label: the conditions, the network's nodes, and death."""
+        names = [*self["conditions"].get("condition", ()), *(self.network.conditions if self.network else ())]
+        is_death_modelled = bool(self.network and self.network.possible[-1])
+        return sorted({*names, *[DEATH] * is_death_modelled}, key=lambda name: (self.label(name).lower(), name))
+
+    def with_labels(self, table: pd.DataFrame) -> pd.DataFrame:
+        """With a column of names after each column of conditions' codes."""
+        table = table.copy()
+        for name in table.columns.difference(["condition"] * ("label" in table)):
+            values = set(table[name].dropna()) - {""}
+            if values and values <= self.labels.keys() and any(self.label(value) != value for value in values):
+                table.insert(list(table).index(name) + 1, f"{name}_label", table[name].map(self.labels))
+        return table
+
     @property
     def people(self) -> float:
         """How many were kept, or NaN if that is hidden."""

@@ -1,30 +1,37 @@
-"""Risks of imagined people, computed once from the saved model for the explorer and the figures."""
+"""Risks of imagined people, computed once from the saved model for the explorer, the figures and each condition."""
 
+from base64 import b64encode
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations, compress, product
 from math import comb
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from multimorbid.network import DEATH, Network
-from multimorbid.report import words
-from multimorbid.report.edges import headline_edges
+from multimorbid.report import accuracy, words
+from multimorbid.report.edges import headline_edges, ranked_edges
 from multimorbid.report.results import Results
 
 _MOST_OFFERED = 14
-_MOST_COMBINATIONS = 110
-_MOST_OUTCOMES = 40
+_MOST_COMBINATIONS, _MOST_SOLVED_EXACTLY = 110, 40  # The exact solver is slow over many draws.
+_MOST_RISKS = 500_000  # In the explorer, where they take 2.7 MB.
 _MOST_AGES = 4
 _EXAMPLES = 4
+_USUAL_HORIZON = 5
+_CLEARLY_RAISED = 1.05
 _FEWEST_SAMPLES, _MOST_SAMPLES = 128, 1_024
+_FEWEST_DRAWS, _MOST_DRAWS = 20, 50
+# How explorer.js reads a risk: its log odds, then how far its interval reaches below and above, each in steps.
+_PACKED = np.dtype([("risk", "<u2"), ("below", "u1"), ("above", "u1")])
+_LOG_ODDS_LIMIT, _RISK_STEP, _REACH_STEP, _NOT_AT_RISK, _UNBOUNDED = 16, 0.0005, 0.02, 65_535, 255
 
 
 class Person(NamedTuple):
-    """Age and sex are `None` where the model does not use them."""
+    """Age and sex are `None` where the model does not use them. The conditions are long-standing."""
 
     age: float | None
     sex: str | None
@@ -51,10 +58,27 @@ class Risks:
         return ranges.get("age") or ranges.get("entry_age")
 
     @cached_property
-    def years(self) -> list[int]:
+    def tested(self) -> float | None:
+        return accuracy.tested_years(self.results)
+
+    @cached_property
+    def _last_year(self) -> int:
         """Ten years if the model follows age across twenty, and otherwise five."""
         low, high = self.network.design.ranges.get("age", (0, 0))
-        return [2, 4, 6, 8, 10] if high - low >= 20 else [1, 2, 3, 4, 5]
+        return 10 if high - low >= 20 else 5
+
+    @cached_property
+    def horizon(self) -> float:
+        """The years ahead at which risks are quoted: no further than they were tested."""
+        return min(self.tested or _USUAL_HORIZON, self._last_year)
+
+    @cached_property
+    def years(self) -> list[float]:
+        return sorted({1, 2, 5, self._last_year, self.horizon})
+
+    @cached_property
+    def every_year(self) -> list[float]:
+        return sorted({*range(1, self._last_year + 1), self.horizon})
 
     @cached_property
     def ages(self) -> list[float | None]:
@@ -63,7 +87,7 @@ class Risks:
             return [None]
         low, high = self._age_range
         middle = self._start_before(headline_edges(self.results)["age"].head(_MOST_OFFERED).median())
-        decades = [age for age in range(0, 130, 10) if low <= age <= high - self.years[-1]]
+        decades = [age for age in range(0, 130, 10) if low <= age <= high - self._last_year]
         return [*sorted(sorted(decades, key=lambda age: abs(age - middle))[:_MOST_AGES])] or [low]
 
     def _age_before(self, onset_age: float) -> float | None:
@@ -75,7 +99,7 @@ class Risks:
     def _start_before(self, onset_age: float) -> float:
         typical = self.network.design.typical
         usual = float(typical.get("age", typical.get("entry_age", 0)))
-        return usual if np.isnan(onset_age) else onset_age - self.years[-1] / 2
+        return usual if pd.isna(onset_age) else onset_age - self.horizon / 2
 
     @cached_property
     def sexes(self) -> list[str | None]:
@@ -86,27 +110,20 @@ class Risks:
     @cached_property
     def offered(self) -> list[str]:
         """What an imagined person may start with: the parents of the first headline edges, then the commonest."""
-        leading = headline_edges(self.results)["parent"].head(_MOST_OFFERED // 2)
-        return list(dict.fromkeys([*leading, *self._commonest]))[:_MOST_OFFERED]
-
-    @cached_property
-    def outcomes(self) -> list[str]:
-        """The offered conditions, what they lead to, then the commonest; and death, where it is modelled."""
-        edges = headline_edges(self.results)
-        children = edges["child"][edges["parent"].isin(self.offered) & (edges["child"] != DEATH)]
-        names = list(dict.fromkeys([*self.offered, *children, *self._commonest]))
-        return names[:_MOST_OUTCOMES] + [DEATH] * bool(self.network.possible[-1])
-
-    @cached_property
-    def _modelled(self) -> list[str]:
-        """The outcomes that had onsets enough for a rate. A condition may be a parent without that."""
-        with_rates = {DEATH, *compress(self.network.conditions, self.network.possible)}
-        return [name for name in self.outcomes if name in with_rates]
-
-    @cached_property
-    def _commonest(self) -> list[str]:
         people = self.results["conditions"].set_index("condition")["people"].to_dict()
-        return sorted(self.network.conditions, key=lambda name: -people.get(name, 0))
+        commonest = sorted(self.network.conditions, key=lambda name: -people.get(name, 0))
+        leading = headline_edges(self.results)["parent"].head(_MOST_OFFERED // 2)
+        return list(dict.fromkeys([*leading, *commonest]))[:_MOST_OFFERED]
+
+    @cached_property
+    def outcomes(self) -> dict[str, int]:
+        """Each with its place in the network's answers."""
+        return {name: place for place, name in enumerate([*self.network.conditions, DEATH])}
+
+    @cached_property
+    def _modelled(self) -> set[str]:
+        """The outcomes that had onsets enough for a rate. A condition may be a parent without that."""
+        return {*compress(self.network.conditions, self.network.possible), *[DEATH] * bool(self.network.possible[-1])}
 
     @cached_property
     def _possible(self) -> dict[str | None, set[str]]:
@@ -117,78 +134,136 @@ class Risks:
     def can_have(self, sex: str | None, conditions: Iterable[str]) -> bool:
         return self._possible[sex].issuperset(conditions)
 
+    def can_get(self, person: Person, outcome: str) -> bool:
+        return outcome in self._modelled and outcome in self._possible[person.sex] and outcome not in person.have
+
+    def _holder(self, edge: Any) -> Iterable[Person]:
+        sexes = [sex for sex in self.sexes if self.can_have(sex, (edge.parent, edge.child))]
+        return [Person(self._age_before(edge.age), sex, (edge.parent,)) for sex in sexes[:1]]
+
     @cached_property
     def examples(self) -> list[Example]:
-        return [
-            Example(Person(self._age_before(edge.age), sex, (edge.parent,)), edge.child, edge.name)
-            for edge in headline_edges(self.results).head(_EXAMPLES).itertuples()
-            for sex in [sex for sex in self.sexes if self.can_have(sex, (edge.parent, edge.child))][:1]
-        ]
+        edges = headline_edges(self.results).head(_EXAMPLES).itertuples()
+        return [Example(person, str(edge.child), str(edge.name)) for edge in edges for person in self._holder(edge)]
+
+    @cached_property
+    def holders(self) -> dict[str, Person]:
+        """For each condition that leads to another, someone who has it, of an age and sex for its clearest edge."""
+        edges = ranked_edges(self.results).drop_duplicates("parent").itertuples()
+        return {str(edge.parent): person for edge in edges for person in self._holder(edge)}
 
     def ever(self, person: Person, outcome: str) -> np.ndarray:
-        """The chance of an outcome by each year from the first, for someone with no condition or an offered one."""
-        return self._simple[person][self.outcomes.index(outcome)]
+        """`every_year` × (chance, low, high), for one of `holders` or someone with at most one offered condition."""
+        return self._simple[person][:, self.outcomes[outcome]]
+
+    def quoted(self, person: Person, outcome: str) -> tuple[float, float, float]:
+        """The chance by `horizon`, and the ends of its interval."""
+        return tuple(self.ever(person, outcome)[self.every_year.index(self.horizon)])
+
+    def most_raised(self, person: Person) -> list[str]:
+        """The outcomes that are likelier than with no condition, by how many points."""
+        year = self.every_year.index(self.horizon)
+        own, without = (self._simple[each][year, :, 0] for each in (person, person._replace(have=())))
+        raised = (
+            name for name in compress(self.outcomes, own > _CLEARLY_RAISED * without) if self.can_get(person, name)
+        )
+        return sorted(raised, key=lambda name: without[self.outcomes[name]] - own[self.outcomes[name]])
 
     @cached_property
     def _simple(self) -> dict[Person, np.ndarray]:
-        """These are quoted and drawn as well as explored, so they get the most simulation."""
-        return self._curves(range(2), _MOST_SAMPLES)
+        """These are quoted and drawn as well as explored, so they get the most draws and simulation."""
+        people = list(dict.fromkeys([*self._people(range(2)), *self.holders.values()]))
+        return self._curves(people, self.every_year, _MOST_DRAWS, _MOST_SAMPLES)
 
-    def _curves(self, sizes: range, samples: int) -> dict[Person, np.ndarray]:
-        """Outcomes × years for everyone with `sizes` of the offered conditions."""
-        people = [
+    def _people(self, sizes: range) -> list[Person]:
+        """Everyone with `sizes` of the offered conditions."""
+        return [
             Person(age, sex, have)
             for age, sex, size in product(self.ages, self.sexes, sizes)
             for have in combinations([name for name in self.offered if self.can_have(sex, [name])], size)
         ]
+
+    def _curves(self, people: list[Person], years: list[float], draws: int, samples: int) -> dict[Person, np.ndarray]:
+        """For each person, years × outcomes × (chance, low, high)."""
         if not people:
             return {}
-        years = list(range(1, self.years[-1] + 1))
-        ever = self.predict(people, "ever", self.outcomes, years, samples)
-        return dict(zip(people, ever.round(4), strict=True))
+        found = self.predict(people, years, draws, samples)
+        ends = np.stack([found[name] for name in ("ever", "ever_low", "ever_high")], axis=-1)
+        return dict(zip(people, ends.astype(float), strict=True))
 
     def predict(
-        self,
-        people: list[Person],
-        kind: Literal["present", "ever"],
-        outcomes: list[str],
-        years: list[int],
-        samples: int = _MOST_SAMPLES,
-    ) -> np.ndarray:
-        """People × outcomes × years."""
-        from multimorbid.inference import risks_of
+        self, people: list[Person], years: list[float], draws: int = 0, samples: int = _MOST_SAMPLES
+    ) -> dict[str, np.ndarray]:
+        """The columns of `predict`, each as people × years × outcomes."""
+        from multimorbid.inference.batch import Batch
         from multimorbid.inference.inputs.table import TableReader
 
         frame, typical = pd.DataFrame(people).dropna(axis=1), self.network.design.typical
         frame = frame.assign(**{name: typical[name] for name in typical if name not in (*frame, "entry_age")})
         starts = TableReader(self.network, frame).read(frame)[1]
-        risks = risks_of(self.network, starts, np.array(years, float), kind, samples, self.seed).swapaxes(1, 2)
-        return risks[:, [(*self.network.conditions, DEATH).index(name) for name in outcomes]].astype(float)
+        batch = Batch(self.network, np.array(years, float), list(self.outcomes.values()), draws, samples, self.seed)
+        return batch.estimates(starts)
 
     def describe(self, person: Person) -> str:
-        who = {"F": "woman", "M": "man"}.get(person.sex or "", "person")
         conditions = words.listed(words.in_sentence(self.results.label(name)) for name in person.have)
-        return f"a {who}{'' if person.age is None else f' of {person.age:g}'} with {conditions}"
+        return f"{_someone(person.age, person.sex)} with long-standing {conditions}"
 
     def for_explorer(self) -> dict[str, Any]:
-        """Curves by "age,sex,condition,…" (all places in their lists): for each outcome, its risk at each year."""
+        """`profiles` lists "age,sex,condition,…", as places in their lists; `risks` is profiles × outcomes × years."""
+        from multimorbid.inference.batch import method_for
+
+        most_sets = _MOST_SOLVED_EXACTLY if method_for(self.network) == "exact" else _MOST_COMBINATIONS
         sets = np.cumsum([comb(len(self.offered), size) for size in range(len(self.offered) + 1)])
-        most = int((sets <= _MOST_COMBINATIONS).sum()) - 1
+        risks_a_set = len(self.ages) * len(self.sexes) * len(self.outcomes) * len(self.years)
+        most = max(1, int((sets <= min(most_sets, _MOST_RISKS / risks_a_set)).sum()) - 1)
         samples = int(np.clip(6_000 / len(self.network.conditions), _FEWEST_SAMPLES, _MOST_SAMPLES))
+        shown = [self.every_year.index(year) for year in self.years]
+        curves = {person: self._simple[person][shown] for person in self._people(range(2))}
+        curves |= self._curves(self._people(range(2, most + 1)), self.years, _FEWEST_DRAWS, samples)
+        at_risk = np.array([[self.can_get(person, name) for name in self.outcomes] for person in curves])
+        places = (
+            [self.ages.index(age), self.sexes.index(sex), *sorted(self.outcomes[name] for name in have)]
+            for age, sex, have in curves
+        )
         opening = self.examples[0].person if self.examples else Person(self.ages[0], self.sexes[0], ())
-        curves = {}
-        for (age, sex, have), ever in (self._simple | self._curves(range(2, most + 1), samples)).items():
-            key = [self.ages.index(age), self.sexes.index(sex), *sorted(map(self.outcomes.index, have))]
-            risks = zip(self.outcomes, ever[:, np.array(self.years) - 1].tolist(), strict=True)
-            at_risk = self._possible[sex].intersection(self._modelled).difference(have)
-            curves[",".join(map(str, key))] = [risk if name in at_risk else None for name, risk in risks]
+        misses = accuracy.misses(self.results) if self.tested else {}
         return {
-            "labels": [self.results.label(name) for name in self.outcomes],
-            "offered": [self.outcomes.index(name) for name in self.offered],
+            "outcomes": [
+                {
+                    "code": name,
+                    "label": self.results.label(name),
+                    "inSentence": words.in_sentence(self.results.label(name)),
+                    "miss": accuracy.miss_in_words(misses[name]) if name in misses else None,
+                }
+                for name in self.outcomes
+            ],
+            "offered": [self.outcomes[name] for name in self.offered],
             "most": most,
             "opening": [self.ages.index(opening.age), self.sexes.index(opening.sex)],
             "ages": ["" if age is None else f"{age:g}" for age in self.ages],
-            "sexes": [words.capital(words.stratum(sex or "all")) for sex in self.sexes],
+            "sexes": [[sex, words.capital(words.stratum(sex or "all"))] for sex in self.sexes],
+            "people": [[words.capital(_someone(age, sex)) for sex in self.sexes] for age in self.ages],
             "years": self.years,
-            "curves": curves,
+            "horizon": self.horizon,
+            "tested": self.tested,
+            "profiles": [",".join(map(str, place)) for place in places],
+            "risks": _packed(np.stack(list(curves.values())).swapaxes(1, 2), at_risk),
         }
+
+
+def _someone(age: float | None, sex: str | None) -> str:
+    who = {"F": "woman", "M": "man"}.get(sex or "", "person")
+    return f"a {who}" if age is None else f"a {who} of {age:g}"
+
+
+def _packed(ends: np.ndarray, at_risk: np.ndarray) -> str:
+    """Four bytes for a risk and its interval. As JSON's numbers, those of 142 conditions would take 10 MB."""
+    ends = ends.clip(0, 1)
+    with np.errstate(divide="ignore"):
+        log_odds = (np.log(ends) - np.log1p(-ends)).clip(-_LOG_ODDS_LIMIT, _LOG_ODDS_LIMIT)
+    risk, low, high = np.moveaxis(log_odds, -1, 0)
+    packed = np.empty(risk.shape, _PACKED)
+    packed["risk"] = np.where(at_risk[..., None], np.round((risk + _LOG_ODDS_LIMIT) / _RISK_STEP), _NOT_AT_RISK)
+    for name, reach in (("below", risk - low), ("above", high - risk)):
+        packed[name] = np.round(reach / _REACH_STEP).clip(0, _UNBOUNDED)
+    return b64encode(packed.tobytes()).decode()

@@ -1,18 +1,21 @@
 """What the report holds, section by section."""
 
+from functools import partial
 from types import ModuleType
 
 import pandas as pd
 
 from multimorbid.report import description_section, findings, prognosis_section, projection_section, words
+from multimorbid.report.accuracy import calibration_finding
 from multimorbid.report.cluster_checks import cluster_checks
 from multimorbid.report.cluster_figures import cluster_figures
 from multimorbid.report.cohort_figures import cohort_figures
+from multimorbid.report.condition_views import condition_views
 from multimorbid.report.evaluation_figures import evaluation_figures
 from multimorbid.report.figure import Figure
 from multimorbid.report.layout import Listing, Part, Section
 from multimorbid.report.progression_checks import progression_checks
-from multimorbid.report.progression_figures import progression_figures
+from multimorbid.report.progression_figures import progression_figures, timing_listing
 from multimorbid.report.results import Results
 from multimorbid.report.risk_figures import example_in_words, risk_figures
 from multimorbid.report.risks import Risks
@@ -22,13 +25,15 @@ SIMULATED = "Simulated data"
 
 
 def sections(results: Results, seed: int) -> list[Section]:
+    risks = Risks(results, results.network, seed) if results.network and len(results["edges"]) else None
     made = [
+        _conditions(results, risks),
         _cohort(results),
         _description(results),
         _clusters(results),
         _progression(results),
         _on_request(results, "follow", prognosis_section),
-        _risks(results, seed),
+        _risks(risks) if risks else None,
         _evaluation(results),
         _on_request(results, "project", projection_section),
     ]
@@ -59,7 +64,29 @@ def _cohort(results: Results) -> Section:
         notes.append(f"{what}: {'a few' if pd.isna(count) else words.count(count)}. {advice}".strip())
     lead = "Everything below rests on these people and conditions."
     parts = [Part(list(cohort_figures(results)))]
-    return Section("cohort", "Who was studied", findings.cohort_finding(results), lead, notes, parts)
+    return Section(
+        "cohort",
+        "Who was studied",
+        findings.cohort_finding(results),
+        lead,
+        notes,
+        parts,
+        shown_in=["flow", "conditions", "characteristics"],
+    )
+
+
+def _conditions(results: Results, risks: Risks | None) -> Section | None:
+    if not results.subjects:
+        return None
+    lead = "All that this study says of one condition."
+    if len(results["edges"]):
+        lead += (
+            " A link's hazard ratio compares people with and without the earlier condition, and has its 95% confidence"
+            " interval. Links need not be causes."
+        )
+    if len(results["edge_timing"]):
+        lead += " Under each are its ratios by time since the earlier diagnosis, where these are not hidden."
+    return Section("condition", "Look up a condition", "", lead, views=partial(condition_views, results, risks))
 
 
 def _description(results: Results) -> Section:
@@ -91,7 +118,26 @@ def _clusters(results: Results) -> Section:
         for stratum in found
     ]
     lead += " A person may pass through several." + " Each group has its own, numbered apart." * (len(found) > 1)
+    if matches := _matching_clusters(results, found):
+        parts.append(Part([], listing=matches))
     return Section(anchor, title, findings.cluster_finding(found), lead, notes, parts)
+
+
+def _matching_clusters(results: Results, found: list[Stratum]) -> Listing | None:
+    matches, levels = results["cluster_matches"], {stratum.level: stratum for stratum in found}
+    if len(found) != 2 or matches.empty or (matches := matches[matches["other_study"].isna()]).empty:
+        return None
+    matches = matches.sort_values("cosine", ascending=False, kind="stable")
+    rows = {}
+    for side in ("", "other_"):
+        stratum = levels[str(matches[f"{side}stratum"].iloc[0])]
+        names = {cluster: f"{cluster}. {' · '.join(labels)}" for cluster, labels in stratum.leading.items()}
+        rows[words.capital(stratum.who)] = matches[f"{side}cluster"].map(names)
+    table = pd.DataFrame(rows).assign(Likeness=matches["cosine"].map("{:.2f}".format)).dropna()
+    caption = (
+        "Each cluster beside its partner in the other group. Likeness is the cosine of their weights: 1 is the same."
+    )
+    return Listing("Matching clusters", caption, table, ["Likeness"])
 
 
 def _cluster_listing(stratum: Stratum) -> Listing:
@@ -137,8 +183,12 @@ def _progression(results: Results) -> Section:
             " Some people are more liable to whole groups of conditions, for reasons that the records do not hold."
             " A link is specific if it is stronger than such shared liability predicts."
         )
-    parts = [Part(list(progression_figures(results)), list(progression_checks(results)), _liability_listing(results))]
-    return Section(anchor, title, finding, lead, results.study.notes("progression"), parts)
+    parts = [
+        Part(list(progression_figures(results)), listing=_liability_listing(results)),
+        Part([], list(progression_checks(results)), timing_listing(results)),
+    ]
+    notes = results.study.notes("progression")
+    return Section(anchor, title, finding, lead, notes, parts, shown_in=["network", "forest"])
 
 
 def _liability_listing(results: Results) -> Listing | None:
@@ -166,13 +216,10 @@ def _liability_listing(results: Results) -> Listing | None:
     return Listing("Shared liabilities", caption, rows, list(outcomes.columns))
 
 
-def _risks(results: Results, seed: int) -> Section | None:
-    if not results.network or results["edges"].empty:
-        return None
-    risks = Risks(results, results.network, seed)
+def _risks(risks: Risks) -> Section:
     lead = (
         "These risks come from the fitted network, for imagined people whose other covariates are typical of the"
-        " cohort. They are simulated, so the last digit may be off, and are for research, not for anyone's care."
+        " cohort. Their last digit may be off, and they are for research, not for anyone's care."
     )
     finding = example_in_words(risks)
     return Section(
@@ -191,6 +238,7 @@ def _evaluation(results: Results) -> Section:
             "Predictions are judged on people kept out of the fit.",
             "There were too few cases to judge predictions by.",
         )
-    return Section(
-        anchor, title, finding, lead, results.study.notes("evaluate"), [Part(list(evaluation_figures(results)))]
-    )
+    else:
+        finding += f" {calibration_finding(results)}"
+    notes, parts = results.study.notes("evaluate"), [Part(list(evaluation_figures(results)))]
+    return Section(anchor, title, finding, lead, notes, parts, shown_in=["auc_summary", "calibration"])

@@ -31,9 +31,12 @@ def statement(results: Results, figures: list[Figure], folder: Path, scripts: bo
         endings = list(dict.fromkeys(pictures + numbers))
         entries[_files(f"figures/{figure.name}", endings)] = f"{figure.title}. {_rows(results, figure.data)}"
     if study.rule.regime.accepts(PAGE):
-        entries[PAGE] = "The figures above, and text made from the same files. " + (
-            "Its scripts work the controls. It embeds risks of imagined people, computed from progression.json if"
-            " there is one. `multimorbid report --static` writes it without scripts."
+        entries[PAGE] = (
+            "The figures above, text and small charts made from the same files, and risks of imagined people, computed"
+            " from progression.json if there is one. "
+        ) + (
+            "Its scripts work the controls. It embeds each figure's CSV, and the explorer's risks packed as base64."
+            " `multimorbid report --static` writes it without these or scripts."
             if scripts
             else "It has no scripts."
         )

@@ -34,8 +34,27 @@ def ratio(value: float) -> str:
     return f"{value:,.0f}" if value >= 10 else f"{value:.2f}" if value >= 0.1 else f"{value:.2g}"
 
 
-def interval(value: float, low: float, high: float) -> str:
-    return ratio(value) if pd.isna(low) or pd.isna(high) else f"{ratio(value)} (95% CI {ratio(low)} to {ratio(high)})"
+def interval(value: float, low: float, high: float, named: str = "95% CI ") -> str:
+    return ratio(value) if pd.isna(low) or pd.isna(high) else f"{ratio(value)} ({named}{ratio(low)} to {ratio(high)})"
+
+
+def chance(risk: float) -> str:
+    """To two significant digits, as explorer.js gives it."""
+    if risk < 1e-5 or risk >= 0.995:
+        return "under 0.001%" if risk < 0.5 else "over 99%"
+    return f"{100 * risk:.2g}%"
+
+
+def chances(risk: float, low: float, high: float, named: str = "") -> str:
+    return f"{chance(risk)} ({named}{chance(low)} to {chance(high)})"
+
+
+def window(since: float, until: float) -> str:
+    """A span of the time since a diagnosis."""
+    start, end = (counted(12 * at, "month") if 0 < at < 1 and 12 * at % 1 == 0 else years(at) for at in (since, until))
+    if pd.isna(until):
+        return f"After {start}" if since else "At any time"
+    return f"{start} to {end}" if since else f"Up to {end}"
 
 
 def years(value: float) -> str:

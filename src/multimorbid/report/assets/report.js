@@ -9,6 +9,8 @@ function element(tag, properties = {}, ...children) {
   return made;
 }
 
+const embedded = (selector, within) => JSON.parse(within.querySelector(selector).textContent);
+
 function showDetailsOnHover() {
   const tip = element("div", { id: "tip", hidden: true });
   document.body.append(tip);
@@ -36,69 +38,21 @@ function makeTabs(panels) {
     });
   const buttons = panels.map((panel, index) => {
     panel.classList.add("tabbed");
+    panel.addEventListener("reveal", () => choose(index));
     return element("button", { onclick: () => choose(index) }, panel.querySelector("h3").textContent);
   });
   panels[0].before(element("div", { className: "tabs" }, ...buttons));
   choose(0);
 }
 
-function controlNetwork(figure) {
-  const { nodes, edges, clear } = JSON.parse(figure.querySelector("script").textContent);
-  // Edges are drawn weakest first, so that the strongest lie on top.
-  const lines = all(".edges_marks > path", figure).reverse();
-  const [dots, labels] = [".nodes_marks > *", ".labels_marks > *"].map((selector) => all(selector, figure));
-  const search = element("input", { type: "search", placeholder: "a condition" });
-  const slider = element("input", { type: "range", min: 1, max: edges.length, value: Math.min(clear, edges.length) });
-  const status = element("output");
-  const reset = element("button", {}, "Show all");
-  const neighbours = element("ul", { className: "neighbours" });
-  let focus = null;
-
-  function update() {
-    const query = search.value.trim().toLowerCase();
-    const found = new Set([...nodes.keys()].filter((node) => (query ? nodes[node].includes(query) : node === focus)));
-    const isNarrowed = query !== "" || focus !== null;
-    const near = new Set(found);
-    const shown = edges.filter(([source, target], index) => {
-      const isShown = index < slider.valueAsNumber && (!isNarrowed || found.has(source) || found.has(target));
-      lines[index].style.display = isShown ? "" : "none";
-      if (index >= clear) lines[index].style.opacity = isNarrowed ? 0.5 : 0.25;
-      if (isShown) near.add(source).add(target);
-      return isShown;
-    });
-    for (const marks of [dots, labels])
-      marks.forEach((drawn, node) => {
-        drawn.classList.toggle("dim", isNarrowed && !near.has(node));
-        drawn.classList.toggle("found", found.has(node));
-      });
-    const weakest = edges[slider.valueAsNumber - 1]?.[2];
-    status.value =
-      query && !found.size ? "Nothing matches" : weakest ? `${shown.length} of ${edges.length}, ${weakest}` : "";
-    reset.hidden = !isNarrowed;
-    const listed = isNarrowed ? lines.filter((line) => !line.style.display) : [];
-    neighbours.replaceChildren(...listed.map((line) => element("li", {}, line.getAttribute("aria-label"))));
-  }
-
-  // A focus or a search starts from all of a node's edges, however weak.
-  function narrow(node, query) {
-    [focus, search.value] = [node, query];
-    slider.value = node === null && !query ? Math.min(clear, edges.length) : edges.length;
-    update();
-  }
-
-  for (const marks of [dots, labels])
-    marks.forEach((drawn, node) => (drawn.onclick = () => narrow(focus === node ? null : node, "")));
-  search.oninput = () => narrow(null, search.value);
-  reset.onclick = () => narrow(null, "");
-  slider.oninput = update;
-  const strength = element("label", { hidden: edges.length < 2 }, "Strongest links", slider);
-  const controls = element("div", { className: "controls" }, element("label", {}, "Find", search), strength, status, reset);
-  figure.querySelector(".canvas").before(controls);
-  figure.querySelector("figcaption").append(" Click a name to see only its links.");
-  figure.append(neighbours);
-  update();
+// A link may lead into a hidden tab, or to a condition's view. Whatever hides its target listens for "reveal".
+function reveal(address) {
+  const target = document.getElementById(address.slice(1));
+  target?.dispatchEvent(new Event("reveal", { bubbles: true }));
+  return target;
 }
 
 showDetailsOnHover();
-if (all(".stratum-panel").length > 1) makeTabs(all(".stratum-panel"));
-all("figure.network").forEach(controlNetwork);
+for (const panels of all("section").map((section) => all(".stratum-panel", section))) if (panels.length > 1) makeTabs(panels);
+document.addEventListener("click", (event) => reveal(event.target.closest("a")?.hash ?? ""));
+for (const moment of ["load", "hashchange"]) addEventListener(moment, () => reveal(location.hash)?.scrollIntoView());
