@@ -117,4 +117,4 @@ def test_help_loads_no_numerical_library():
 def test_two_settings_share_a_name_only_where_one_value_suits_both():
     distinct = {field for group in (*STAGES.values(), ComputeSettings) for field in fields(group)}
     shared = {name for name, count in Counter(field.name for field in distinct).items() if count > 1}
-    assert shared == {"by", "years", "windows"}
+    assert shared == {"by", "nodes", "years", "windows"}
