@@ -12,6 +12,7 @@ import pandas as pd
 import multimorbid as mm
 from benchmarks.best_prediction import best_prediction
 from benchmarks.harness import DATA, show
+from multimorbid.compute import one_blas_thread
 from multimorbid.evaluation.comparison import baseline_risks
 from multimorbid.evaluation.forecasts import network_risks
 from multimorbid.evaluation.landmarks import find_landmarks
@@ -125,5 +126,6 @@ PARTS = {
 }
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or PARTS:
-        PARTS[part]()
+    with one_blas_thread():
+        for part in sys.argv[1:] or PARTS:
+            PARTS[part]()

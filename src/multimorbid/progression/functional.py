@@ -50,4 +50,5 @@ class FunctionalCTBN(ProgressionSettings, FittedNetwork):
 
     def fit_rates(self, cohort: Cohort, **changes: Any) -> Network:
         """Only what predictions from a known state need, with `changes` to the settings. The estimator is unchanged."""
-        return fit_rates(Problem.of(cohort, ProgressionSettings(**self.checked() | changes))).network()
+        with one_blas_thread():
+            return fit_rates(Problem.of(cohort, ProgressionSettings(**self.checked() | changes))).network()
