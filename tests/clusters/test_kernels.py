@@ -21,6 +21,8 @@ from tests.clusters import literal
 from tests.clusters.cohorts import awkward, small
 from tests.clusters.episodes import model_with
 
+pytestmark = pytest.mark.kernels
+
 CONDITIONS = list("abcdefgh")
 
 

@@ -1,9 +1,12 @@
 import pyarrow as pa
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import kstest
 
 from multimorbid.cohort.keys import keys_of
+
+pytestmark = pytest.mark.kernels
 
 
 def literal_key(person):

@@ -17,6 +17,8 @@ from multimorbid.description.mortality import death_rates
 from tests.description.cohorts import awkward, cohort_of, nafld
 from tests.description.literal import people_of
 
+pytestmark = pytest.mark.kernels
+
 GROUPINGS = ["everyone", "sex", "region", "calendar year"]
 EUROPE = dict(
     zip(range(0, 95, 5), [10, 11, 11, 11, 12, 12, 13, 14, 14, 14, 14, 13, 12, 11, 10, 8, 5, 3, 2], strict=True)

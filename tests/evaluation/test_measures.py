@@ -17,6 +17,8 @@ from multimorbid.evaluation.measures import (
     spread,
 )
 
+pytestmark = pytest.mark.kernels
+
 
 def sample_of(seed, size=60, digits=1):
     rng = np.random.default_rng(seed)

@@ -57,6 +57,7 @@ def test_time_in_stages_is_that_of_onsets_spread_over_each_step():
 
 
 @pytest.mark.parametrize("seed", range(2))
+@pytest.mark.kernels
 def test_they_agree_with_exact_inference(by, seed):
     network = with_burden(random_network(8, seed), np.full(17, 0.4))
     people = people_with_histories(network, 20).assign(age=lambda table: table["age"] - 25)

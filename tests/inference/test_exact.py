@@ -12,6 +12,8 @@ from multimorbid.network import written_network
 from tests.inference.literal import Literal
 from tests.inference.networks import PROFILE, random_network, tangled, with_joint_effects
 
+pytestmark = pytest.mark.kernels
+
 LATER = {1.5: {"a": True}, 4: {"b": True, "c": False}}
 
 

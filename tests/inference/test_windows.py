@@ -30,6 +30,7 @@ def by_years(table):
 
 
 @pytest.mark.parametrize("case", range(len(CASES)))
+@pytest.mark.kernels
 def test_every_way_of_asking_agrees_with_the_literal_process(case):
     (remission, have), (expected, error) = CASES[case], twin(case)
     model, size = Predictor(fading(remission)), 30_000

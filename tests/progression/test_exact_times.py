@@ -23,6 +23,8 @@ from multimorbid.simulation import planted_network, simulate_events
 from tests.progression.cohorts import cohort_of, problem_of, small_tables
 from tests.progression.literal import LONG_STANDING, event_counts, intervals_of, regressions
 
+pytestmark = pytest.mark.kernels
+
 TIMINGS = {
     "selection": lambda timing: timing,
     "one flag": lambda timing: timing.one_flag(),

@@ -47,6 +47,7 @@ def at_random(problem, scores):
     return structure, problem.crude(structure) + np.random.default_rng(0).normal(0, 0.2, structure.size)
 
 
+@pytest.mark.kernels
 def test_the_joint_likelihood_is_the_matrix_exponential():
     visits, people = small_panel(400, jitter=0.5)
     visits = with_gaps(visits)

@@ -23,6 +23,7 @@ def violation(gradient, groups, thresholds):
 
 
 @given(st.integers(0, 10_000), st.integers(1, 6), st.integers(1, 4))
+@pytest.mark.kernels
 def test_fista_meets_the_optimality_conditions(seed, groups, size):
     rng = np.random.default_rng(seed)
     design = rng.normal(size=(40, groups * size)) + rng.normal(size=(40, 1))

@@ -20,6 +20,7 @@ def live_in_small_steps(random, level, slope, lasting, early, since, mortal_from
         onset[happens & (onset[:, -1:] == np.inf)] = age
 
 
+@pytest.mark.kernels
 def test_thinning_agrees_with_small_steps():
     people, random = 20_000, np.random.default_rng(0)
     level, slope = np.log([0.1, 0.2, 0.05, 0.05, 0.03]), np.array([0.0, 0.1, -0.2, 0.05, 0.1])

@@ -52,7 +52,7 @@ def test_only_the_owner_can_read_private(study):
 
 def test_the_manifest_records_settings_versions_and_checksums(study):
     document = tomllib.loads((study / "study.toml").read_text())
-    assert (document["format_version"], document["cohort"]["washout"], document["clusters"]["rank"]) == (1, 1, 3)
+    assert (document["format_version"], document["cohort"]["washout"], document["clusters"]["rank"]) == (2, 1, 3)
     assert set(document["record"]["cohort"]["checksums"]) == {"files found in the source"}
     assert document["record"]["clusters"]["versions"]["multimorbid"] == mm.__version__
 
@@ -201,7 +201,7 @@ def test_a_first_run_that_fails_on_its_input_leaves_no_folder(study):
 
 def test_a_newer_format_gets_a_clear_message(study):
     path = study / "study.toml"
-    path.write_text(path.read_text().replace("format_version = 1", f"format_version = {manifest.FORMAT_VERSION + 1}"))
+    path.write_text(path.read_text().replace("format_version = 2", f"format_version = {manifest.FORMAT_VERSION + 1}"))
     with pytest.raises(mm.InputError, match="Install a newer multimorbid"):
         mm.Study(study)
 

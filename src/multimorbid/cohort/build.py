@@ -171,6 +171,6 @@ def _make_shard(
 
 def _with_places(rows: pa.Table, people: pa.Table) -> tuple[pa.Table, pa.ChunkedArray]:
     """The rows with each identifier replaced by its person's place, and the identifiers of those that have none."""
-    places = pc.index_in(rows["person"], people["person"].combine_chunks())
-    placed = rows.set_column(0, "person", places)
-    return placed.filter(places.is_valid()) if places.null_count else placed, rows["person"].filter(places.is_null())
+    indices = pc.index_in(rows["person"], people["person"].combine_chunks())
+    placed = rows.set_column(0, "person", indices)
+    return placed.filter(indices.is_valid()) if indices.null_count else placed, rows["person"].filter(indices.is_null())

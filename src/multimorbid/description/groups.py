@@ -42,8 +42,8 @@ class Grouping:
 
     def codes_of(self, values: pd.Series) -> np.ndarray:
         assert self.scale is not None
-        places = {level: place for place, level in enumerate(self.levels)}
-        return np.array([places[level] for level in (*self.scale.levels, self.missing)])[self.scale.codes(values)]
+        indices = {level: place for place, level in enumerate(self.levels)}
+        return np.array([indices[level] for level in (*self.scale.levels, self.missing)])[self.scale.codes(values)]
 
     def divide(self, shard: Shard, spans: Spans) -> tuple[Spans, np.ndarray]:
         """Stretches of time that each lie in one level, and those levels."""

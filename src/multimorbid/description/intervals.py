@@ -25,8 +25,8 @@ def poisson_limit(count: Any, upper: bool) -> np.ndarray:
 
 def wilson_limit(share: Any, people: Any, upper: bool) -> np.ndarray:
     pull = Z_95**2 / people
-    reach = np.sqrt(pull * share * (1 - share) + pull**2 / 4)
-    return np.clip((share + pull / 2 + (reach if upper else -reach)) / (1 + pull), 0, 1)
+    half_width = np.sqrt(pull * share * (1 - share) + pull**2 / 4)
+    return np.clip((share + pull / 2 + (half_width if upper else -half_width)) / (1 + pull), 0, 1)
 
 
 def poisson_ratio(name: str, count: str, per: str, prefix: str = "", times: float = 1) -> Formulas:
@@ -55,8 +55,8 @@ def leaving_each_out(by_block: np.ndarray) -> np.ndarray:
 def jackknife(estimates: np.ndarray) -> np.ndarray:
     """The estimate, lower limit and upper limit, from estimates made of `leaving_each_out`."""
     with np.errstate(invalid="ignore"):
-        reach = JACKKNIFE_95 * np.sqrt(jackknife_variance(estimates))
-        return np.stack([estimates[0], estimates[0] - reach, estimates[0] + reach])
+        half_width = JACKKNIFE_95 * np.sqrt(jackknife_variance(estimates))
+        return np.stack([estimates[0], estimates[0] - half_width, estimates[0] + half_width])
 
 
 def jackknife_variance(estimates: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from multimorbid.inference.course import Course, Marginals, batch_course
 from multimorbid.inference.equations import blocks_of, layout_of, solve_blocks, suits_equations
 from multimorbid.inference.exact.independent import independent_marginals, is_independent
 from multimorbid.inference.exact.joint import CHEAPLY_EXACT, JointProcess, exact_course
-from multimorbid.inference.intervals import coefficient_draws, log_odds, reach_of, share_interval
+from multimorbid.inference.intervals import coefficient_draws, half_width_of, log_odds, share_interval
 from multimorbid.inference.people import People
 from multimorbid.inference.sampling.hazards import sampled_marginals
 from multimorbid.inference.sampling.sampler import stratified_thresholds
@@ -93,11 +93,11 @@ class Batch:
             found = np.array(self._solver(self.network, people, self._samples)(self.network), np.float32)
         columns = dict(zip(Marginals._fields, found, strict=False))
         if self._with_intervals:
-            reach = np.float32(Z_95) * found[3:] if self._by_delta else 0.0
+            half_width = np.float32(Z_95) * found[3:] if self._by_delta else 0.0
             if self._draws:
                 rough = self._solver(self._draws[0], people, None)
-                reach = reach_of(log_odds(np.stack(rough(each)[:2])) for each in (self.network, *self._draws))
-            low, high = (end.astype(np.float32, copy=False) for end in share_interval(found[:2], found[2], reach))
+                half_width = half_width_of(log_odds(np.stack(rough(each)[:2])) for each in (self.network, *self._draws))
+            low, high = (end.astype(np.float32, copy=False) for end in share_interval(found[:2], found[2], half_width))
             columns |= {"present_low": low[0], "present_high": high[0], "ever_low": low[1], "ever_high": high[1]}
         return columns
 

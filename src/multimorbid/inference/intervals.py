@@ -13,7 +13,7 @@ def coefficient_draws(network: Network, count: int, seed: int) -> list[Network]:
     return network.draws(count, np.random.default_rng(seed)) if count and network.uncertainty else []
 
 
-def reach_of(answers: Iterator[np.ndarray]) -> np.ndarray:
+def half_width_of(answers: Iterator[np.ndarray]) -> np.ndarray:
     """Half an interval's width, from the fitted network's answer and then those of its draws."""
     centre = next(answers)
     squares, found, draws = np.zeros_like(centre), np.zeros_like(centre), 0
@@ -32,9 +32,15 @@ def log_odds(chance: np.ndarray, resolution: float = 1e-12) -> np.ndarray:
         return np.log((np.maximum(chance, 0) + resolution) / (np.maximum(1 - chance, 0) + resolution))
 
 
-def share_interval(estimate: np.ndarray, error: np.ndarray, reach: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:
-    """For a probability, with `reach` in log odds."""
-    ratio, rest, sampling = np.exp(np.minimum(reach, 50), dtype=estimate.dtype), 1 - estimate, np.square(Z_95 * error)
+def share_interval(
+    estimate: np.ndarray, error: np.ndarray, half_width: np.ndarray | float
+) -> tuple[np.ndarray, np.ndarray]:
+    """For a probability, with `half_width` in log odds."""
+    ratio, rest, sampling = (
+        np.exp(np.minimum(half_width, 50), dtype=estimate.dtype),
+        1 - estimate,
+        np.square(Z_95 * error),
+    )
     moved = estimate * rest * (ratio - 1)
     below, above = (
         np.sqrt(np.square(moved / odds) + sampling) for odds in (estimate + rest * ratio, rest + estimate * ratio)
@@ -43,7 +49,7 @@ def share_interval(estimate: np.ndarray, error: np.ndarray, reach: np.ndarray | 
 
 
 def difference_interval(
-    estimate: np.ndarray, error: np.ndarray, reach: np.ndarray | float
+    estimate: np.ndarray, error: np.ndarray, half_width: np.ndarray | float
 ) -> tuple[np.ndarray, np.ndarray]:
-    whole = np.hypot(reach, Z_95 * error)
+    whole = np.hypot(half_width, Z_95 * error)
     return estimate - whole, estimate + whole

@@ -15,7 +15,13 @@ from multimorbid.inference.inputs.names import Held, Names
 from multimorbid.inference.inputs.profiles import extrapolated
 from multimorbid.inference.inputs.question import Observations, Question, ask, horizons, observed_at
 from multimorbid.inference.inputs.table import TableReader, as_frame
-from multimorbid.inference.intervals import coefficient_draws, difference_interval, log_odds, reach_of, share_interval
+from multimorbid.inference.intervals import (
+    coefficient_draws,
+    difference_interval,
+    half_width_of,
+    log_odds,
+    share_interval,
+)
 from multimorbid.inference.people import People
 from multimorbid.inference.predictions import Piece, Predictions
 from multimorbid.inference.sampling.cohorts import first_states, simulate_cohort, typical_people
@@ -191,8 +197,8 @@ class Queries:
 
         _, ever, error = np.swapaxes([solver.marginals(network) for solver in fine], 0, 1)
         difference, error = ever[0] - ever[1:], np.hypot(error[0], error[1:])
-        reach = reach_of(map(differences, (network, *networks))) if networks else 0.0 if draws else np.nan
-        low, high = difference_interval(difference, error, reach)
+        half_width = half_width_of(map(differences, (network, *networks))) if networks else 0.0 if draws else np.nan
+        low, high = difference_interval(difference, error, half_width)
         columns = {"risk": np.broadcast_to(ever[0], low.shape), "risk_without": ever[1:], "difference": difference}
         columns |= {"low": low, "high": high, "error": error}
         table = rows_of(network, question, times, columns, held=[network.conditions[place] for place in held])
@@ -315,5 +321,5 @@ def _estimate(
         return estimate, estimate, estimate, error
     rough = Solver(networks[0], question, times, method, rough=True) if networks else solver
     shares = (log_odds(answer(rough, each)[0], rough.resolution) for each in (network, *networks))
-    low, high = share_interval(estimate, error, reach_of(shares) if networks else 0.0)
+    low, high = share_interval(estimate, error, half_width_of(shares) if networks else 0.0)
     return estimate, low, high, error

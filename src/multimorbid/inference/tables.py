@@ -52,8 +52,8 @@ def without_a_rate(network: Network, outcomes: Sequence[int]) -> list[int]:
     """Conditions whose rate a fit could not estimate. That is no risk of 0, so only their holders get a row."""
     if not network.uncertainty:  # A written network means its zeros.
         return []
-    places = [place for place in outcomes if place < len(network.conditions) and not network.possible[place]]
-    if places:
-        names = first_few([network.conditions[place] for place in places])
+    indices = [place for place in outcomes if place < len(network.conditions) and not network.possible[place]]
+    if indices:
+        names = first_few([network.conditions[place] for place in indices])
         log.warning(f"These had too few onsets for a rate, so no risk of getting them is given: {names}.")
-    return places
+    return indices

@@ -90,9 +90,9 @@ class Levels(_Standardised, kw_only=True, tag="levels"):
 
     def basis(self, people: People) -> np.ndarray:
         codes, seen = pd.factorize(people[self.variable])
-        places = {level: place for place, level in enumerate(self.levels)}
+        indices = {level: place for place, level in enumerate(self.levels)}
         missing = len(self.levels) if self.flags_missing else -1
-        place = np.array([*(places.get(as_level(value), -1) for value in seen), missing])[codes]
+        place = np.array([*(indices.get(as_level(value), -1) for value in seen), missing])[codes]
         basis = np.equal.outer(place, np.arange(1, len(self.levels) + self.flags_missing)).astype(float)
         basis[place < 0] = np.nan
         return basis

@@ -83,15 +83,15 @@ def names_in(cohort: Cohort, settings: PrognosisSettings) -> tuple[list[int], li
     limits.refuse_above(_MOST_YEARS, len(settings.years), "--years", "Give fewer.")
     names = cohort.conditions["condition"].tolist()
     known = dict(zip(cohort.conditions["label"], names, strict=True)) | {name: name for name in names}
-    places = [names.index(condition_named(name, known, "after")) for name in split_names(settings.after, known)]
-    for place in places:
+    indices = [names.index(condition_named(name, known, "after")) for name in split_names(settings.after, known)]
+    for place in indices:
         if not cohort.onsets_of[place]:
             raise InputError(f"Nobody's {names[place]} began while they were observed, so there is nobody to follow.")
     asked = split_names(settings.adjust_for, cohort.covariates)
     covariates = [column_named(cohort, name, "--adjust-for") for name in asked if name.lower() not in ("age", SEX)]
     levels = sum(len(cohort.covariates[name] or "1") for name in covariates)
     limits.refuse_above(limits.COVARIATE_COLUMNS, levels, "levels to adjust for", "Give --adjust-for fewer.")
-    return list(dict.fromkeys(places)), list(dict.fromkeys(covariates))
+    return list(dict.fromkeys(indices)), list(dict.fromkeys(covariates))
 
 
 def _follow(

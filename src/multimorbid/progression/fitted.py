@@ -36,12 +36,13 @@ class FittedNetwork(Queries, BaseEstimator):
             settings = {
                 name: value for name, value in content.get("settings", {}).items() if name in model.get_params()
             }
-            vars(model).update(cast(Settings, cls(**settings)).checked())
+            model.set_params(**cast(Settings, cls(**settings)).checked())
             found = {name: _frame(**table) for name, table in content.get("tables", {}).items()}
             found |= content.get("results", {})
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise InputError(f"This saved model's settings or tables are damaged ({error}).") from None
-        vars(model).update({f"{name}_": tuple(value) if name == "windows" else value for name, value in found.items()})
+        for name, value in found.items():
+            setattr(model, f"{name}_", tuple(value) if name == "windows" else value)
         return model
 
     def to_dict(self) -> dict[str, Any]:

@@ -35,8 +35,11 @@ def covered(counts: np.ndarray, hidden: np.ndarray, sums: Sequence[np.ndarray], 
     changed = True
     while changed:  # A cell hidden for one sum may be all that another sum lacks.
         changed = False
-        for places in sums:
-            blank, others = places[hidden[places] & (counts[places] > 0)], places[~hidden[places] & is_large[places]]
+        for indices in sums:
+            blank, others = (
+                indices[hidden[indices] & (counts[indices] > 0)],
+                indices[~hidden[indices] & is_large[indices]],
+            )
             cover = counts[blank[is_large[blank]]].sum()
             is_exposed = len(blank) == 1 or cover < largest_hidden + _FEWEST_POSSIBLE_VALUES
             if len(blank) and len(others) and is_exposed:

@@ -77,9 +77,9 @@ def _small_steps(
 ) -> np.ndarray:
     """The rows at which a running count has grown by only a few since the last row that is shown."""
     counts, small = _numbers(rows, [column])[:, 0], np.zeros(len(rows), bool)
-    for places in _groups(rows, within):
+    for indices in _groups(rows, within):
         last = 0.0
-        for place in places[~dropped[places]]:
+        for place in indices[~dropped[indices]]:
             small[place] = is_small(abs(counts[place] - last), largest)
             last = last if small[place] else counts[place]
     return small

@@ -124,7 +124,7 @@ def _who_can_have(results: Results, edge: Any) -> str:
     if not (network := results.network):
         return "people"
     ends = [network.conditions.index(name) for name in (edge.parent, edge.child) if name != DEATH]
-    women, men = network.allowed(pd.DataFrame({"sex": ["F", "M"]}))[:, ends].all(axis=1)
+    women, men = (row[ends].all() for row in network.allowed(pd.DataFrame({"sex": ["F", "M"]})))
     return "people" if women == men else "women" if women else "men"
 
 

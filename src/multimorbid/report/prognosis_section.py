@@ -123,7 +123,8 @@ def _curves(rows: pd.DataFrame) -> Spec:
     )
     drawn["side"] = drawn["side"].map(_SIDES)
     drawn["detail"] = drawn["side"] + ", " + drawn["years"].map(words.years) + ": " + drawn["value"].map(words.percent)
-    x, y = number("years", "Years"), {"title": "Risk", "axis": {"format": "~%"}}
+    x = number("years", "Years")
+    y: Spec = {"title": "Risk", "axis": {"format": "~%"}}
     colour = in_order("side", _SIDES.values(), scale={"range": [RED, GREY]})
     each = plot(
         mark(

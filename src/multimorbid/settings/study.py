@@ -57,6 +57,8 @@ def own(group: type[Settings], given: Mapping[str, Any]) -> dict[str, Any]:
 def shared_out(stages: list[str], given: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
     """Each stage's given settings: those in a table under its name, then those given for all."""
     refuse_unknown(given, [*declared(*STAGES.values()), *STAGES])
+    if "by" in given and given["by"] is None:  # The clusters' way to say "none", which the other stages must read too.
+        given = {**given, "by": "none"}
     return {stage: {**given.get(stage, {}), **own(STAGES[stage], given)} for stage in stages}
 
 

@@ -10,7 +10,7 @@ from multimorbid.sources.covariates import sex_from
 from multimorbid.sources.extract import NO_TIME, Request, dated, union
 from multimorbid.sources.people import NO_IDENTIFIER, KnownPeople, People
 from multimorbid.sources.roles import missing_column
-from multimorbid.tables import Table
+from multimorbid.tables import InputTable
 from multimorbid.tables.dates import days
 from multimorbid.tables.sql import literals
 from multimorbid.tables.table import is_missing
@@ -40,7 +40,7 @@ def year_in_name(path: Path) -> str | None:
     return years.pop() if len(years) == 1 else None
 
 
-def year_of(path: Path, table: Table) -> str:
+def year_of(path: Path, table: InputTable) -> str:
     if column := table.find("bene_enrollmt_ref_yr", "rfrnc_yr", "year"):
         return f"{table.number(column)}::INTEGER"
     if year := year_in_name(path):
@@ -98,7 +98,7 @@ def _year(request: Request, path: Path, need_cover: bool) -> str:
         FROM {table.sql} WHERE {table.not_blank(columns["person"], table.require("bene_birth_dt"))}"""
 
 
-def _written(table: Table, column: str | None) -> str:
+def _written(table: InputTable, column: str | None) -> str:
     """SQL for a column's text, with every spelling of a blank as NULL. What starts with a digit is none."""
     if column is None:
         return "NULL::VARCHAR"
@@ -107,7 +107,7 @@ def _written(table: Table, column: str | None) -> str:
     return f"CASE WHEN {is_plain} THEN {text} WHEN NOT {is_missing(text)} THEN {text} END"
 
 
-def _months_covered(table: Table) -> list[str]:
+def _months_covered(table: InputTable) -> list[str]:
     """SQL for each month: its number if it had entitlement outside a managed plan. HMO code 4 is no plan."""
     months = []
     for month in range(1, 13):

@@ -7,7 +7,7 @@ from multimorbid.errors import InputError
 from multimorbid.sources import beneficiaries, plain
 from multimorbid.sources.extract import Extract, Request
 from multimorbid.sources.roles import PERSON_ROLES_AND_SEX, TIMES, missing_column
-from multimorbid.tables import Table, key, quoted
+from multimorbid.tables import InputTable, key, quoted
 from multimorbid.tables.dates import date_of, read_date
 
 _DIAGNOSIS = re.compile(
@@ -21,13 +21,13 @@ _VERSION = re.compile(
 _OTHER_DATES = ("from_dt", "svcdate", "fst_dt", "admdate", "admit_date", "clm_admsn_dt", "clm_thru_dt", "thru_dt")
 
 
-def diagnosis_columns(request: Request, table: Table) -> list[str]:
+def diagnosis_columns(request: Request, table: InputTable) -> list[str]:
     """Empty unless there are several."""
     columns = request.roles.given(table, "code") or _by_name(table)
     return columns if columns[1:] and request.roles.assign(table, ["person"]) else []
 
 
-def _by_name(table: Table) -> list[str]:
+def _by_name(table: InputTable) -> list[str]:
     """Those with a number or a rank, and the bare name that goes with them: `diagnosis` beside `diagnosis2`."""
     found = {name: parts for name in table.columns if (parts := _DIAGNOSIS.fullmatch(key(name)))}
     marked = {name: parts["stem"] for name, parts in found.items() if parts["number"] or parts["rank"]}
@@ -63,7 +63,7 @@ def read(request: Request) -> Extract:
     return replace(extract, notes=[*extract.notes, beneficiaries.NOTE])
 
 
-def _long(request: Request, table: Table) -> Table:
+def _long(request: Request, table: InputTable) -> InputTable:
     """A row for each diagnosis, and one without a code for a claim that has none."""
     diagnoses = diagnosis_columns(request, table) or _by_name(table)
     columns = request.roles.assign(table, ("person", *TIMES, "system", "resolved", *PERSON_ROLES_AND_SEX))
@@ -97,14 +97,14 @@ def _each(values: list[str]) -> str:
     return values[0] if len(set(values)) == 1 else f"unnest([{', '.join(values)}])"
 
 
-def _own_date(table: Table, column: str) -> str | None:
+def _own_date(table: InputTable, column: str) -> str | None:
     """As `date2` is to `diagnosis2`."""
     parts = _DIAGNOSIS.fullmatch(key(column))
     numbered = (f"{start}date{parts['number']}" for start in ("", parts["stem"])) if parts and parts["number"] else ()
     return table.find(f"{column} date", f"date {column}", *numbered)
 
 
-def _system(table: Table, column: str, for_all: str | None) -> str:
+def _system(table: InputTable, column: str, for_all: str | None) -> str:
     """From the column's own version column, else the claim's, else its name."""
     versions = {_slot(match): name for name in table.columns if (match := _VERSION.fullmatch(key(name)))}
     match = _DIAGNOSIS.fullmatch(key(column))
@@ -118,7 +118,7 @@ def _slot(match: re.Match[str]) -> str:
     return (match["rank"] or "") + match["number"].lstrip("0")
 
 
-def _drug_events(request: Request, table: Table) -> Table:
+def _drug_events(request: Request, table: InputTable) -> InputTable:
     person = request.roles.assign(table, ["person"]).get("person") or table.require("desynpuf_id")
     day = date_of(read_date(table, table.require("srvc_dt"), strict=False))
     code = table.raw(table.require("prod_srvc_id"))

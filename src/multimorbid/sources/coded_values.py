@@ -8,7 +8,7 @@ from multimorbid.sources.covariates import category_in
 from multimorbid.sources.database import Finder
 from multimorbid.sources.extract import Request, dated, measurements
 from multimorbid.sources.measurements import values_in
-from multimorbid.tables import Table, literal
+from multimorbid.tables import InputTable, literal
 
 _OMOP_VALUES = ("value_as_number", "value_as_concept_id", "value_as_string", "value_source_value")
 _OMOP_UNITS = ("unit_concept_id", "unit_source_value", "operator_concept_id")
@@ -30,11 +30,11 @@ def looked_up(code: str, texts: dict[str, str]) -> str:
     return f"CASE {code} {cases} END" if texts else "NULL::VARCHAR"
 
 
-def _optional(table: Table, name: str) -> str:
+def _optional(table: InputTable, name: str) -> str:
     return table.text(column) if (column := table.find(name)) else "NULL::VARCHAR"
 
 
-def _rows_named(request: Request, table: Table, name: str) -> Table:
+def _rows_named(request: Request, table: InputTable, name: str) -> InputTable:
     """Only these rows are looked at for their decimal mark and their dates."""
     return request.opener.query(f"FROM {table.sql} WHERE {name} IS NOT NULL", table.name)
 
@@ -71,7 +71,7 @@ def from_omop(request: Request, find: Finder, concepts: str) -> None:
         request.measured.queries.append(query)
 
 
-def from_meds(request: Request, table: Table, person: str, written: Iterable[str]) -> None:
+def from_meds(request: Request, table: InputTable, person: str, written: Iterable[str]) -> None:
     """A code may be given without what follows its last `//`, which is then the unit."""
     given, names, units = names_by_code(request), {}, {}
     for text in written:
@@ -115,7 +115,7 @@ def from_cprd(request: Request) -> None:
                 _add_cprd(request, rows, "eventdate", literal(name), field, unit)
 
 
-def _gold_tables(request: Request) -> list[Table]:
+def _gold_tables(request: Request) -> list[InputTable]:
     """Test, and Additional with the dates of the Clinical rows that it belongs to."""
     tables = [request.optional("patid", "enttype", "data1", "eventdate")]
     additional = request.optional("patid", "enttype", "data1", "adid", without="eventdate")
@@ -127,7 +127,7 @@ def _gold_tables(request: Request) -> list[Table]:
     return [table for table in tables if table]
 
 
-def _add_cprd(request: Request, table: Table, date: str, name: str, value: str, unit: str) -> None:
+def _add_cprd(request: Request, table: InputTable, date: str, name: str, value: str, unit: str) -> None:
     person, time = table.identifier(table.require("patid")), dated(table, date, strict=False)
     values = values_in(table, table.require(value))
     request.measured.queries.append(

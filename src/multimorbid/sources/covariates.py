@@ -5,7 +5,7 @@ import re
 from multimorbid.errors import InputError
 from multimorbid.progress import log
 from multimorbid.records import PERSON_COLUMNS
-from multimorbid.tables import MISSING, Table
+from multimorbid.tables import MISSING, InputTable
 from multimorbid.tables.numbers import decimal_mark, number_with
 from multimorbid.tables.sql import literals
 from multimorbid.tables.table import FEMALE, MALE, is_missing
@@ -23,7 +23,7 @@ def sex_from(text: str, female: tuple[str, ...] = FEMALE, male: tuple[str, ...] 
         WHEN lower({text}) IN ({literals(male)}) THEN 'M' END"""
 
 
-def sex_of(table: Table, columns: dict[str, str], notes: list[str]) -> dict[str, str]:
+def sex_of(table: InputTable, columns: dict[str, str], notes: list[str]) -> dict[str, str]:
     if "sex" not in columns:
         for role, signs in (("male", "MF"), ("female", "FM")):
             if role in columns:
@@ -33,7 +33,7 @@ def sex_of(table: Table, columns: dict[str, str], notes: list[str]) -> dict[str,
     return {"sex": _sex_in(table, columns["sex"], notes)}
 
 
-def _sex_in(table: Table, column: str, notes: list[str]) -> str:
+def _sex_in(table: InputTable, column: str, notes: list[str]) -> str:
     text, sample = table.text(column), [value.lower() for value in table.sample(column)]
     unrestricted = "so conditions of one sex are not restricted to it."
     if any(re.fullmatch(r"\d(\.0)?", value) for value in sample):
@@ -53,24 +53,24 @@ def _sex_in(table: Table, column: str, notes: list[str]) -> str:
     return sex_from(text)
 
 
-def covariates_of(table: Table, columns: list[str]) -> dict[str, str]:
+def covariates_of(table: InputTable, columns: list[str]) -> dict[str, str]:
     """SQL for each column: DOUBLE if all its values are numbers, and otherwise text."""
     usual = _usual_mark(table, columns)
     return {name + "_given" * (name.lower() in _RESERVED): _typed(table, name, usual) for name in columns}
 
 
-def numbers_of(table: Table, columns: list[str]) -> dict[str, str]:
+def numbers_of(table: InputTable, columns: list[str]) -> dict[str, str]:
     """SQL for columns that must hold numbers, which may be spelt as a covariate's are."""
     usual = _usual_mark(table, columns)
     return {name: _typed(table, name, usual, must_be_number=True) for name in columns}
 
 
-def category_in(table: Table, column: str) -> str:
+def category_in(table: InputTable, column: str) -> str:
     text = table.text(column)
     return f"CASE WHEN lower({text}) NOT IN ({literals(_NO_CATEGORY)}) THEN {text} END"
 
 
-def _usual_mark(table: Table, columns: list[str]) -> str | None:
+def _usual_mark(table: InputTable, columns: list[str]) -> str | None:
     numeric = [name for name in columns if not table.is_number(name) and _holds_numbers(table.sample(name))]
     return decimal_mark(value for name in numeric for value in table.sample(name))
 
@@ -79,7 +79,7 @@ def _holds_numbers(sample: list[str]) -> bool:
     return 2 * sum(bool(re.fullmatch(_NUMBER, value)) for value in sample) >= len(sample)
 
 
-def _typed(table: Table, column: str, usual_mark: str | None, *, must_be_number: bool = False) -> str:
+def _typed(table: InputTable, column: str, usual_mark: str | None, *, must_be_number: bool = False) -> str:
     """`usual_mark` is the decimal mark that the table's covariates show."""
     if table.is_number(column):
         return table.number(column)

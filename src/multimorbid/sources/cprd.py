@@ -12,7 +12,7 @@ from multimorbid.sources.covariates import sex_from
 from multimorbid.sources.extract import NO_TIME, Extract, Request, born, dated, events, not_after, union
 from multimorbid.sources.people import gather
 from multimorbid.sources.placeholders import unless_placeholder
-from multimorbid.tables import Table
+from multimorbid.tables import InputTable
 from multimorbid.tables.dates import day_of
 
 _PATIENTS = ("patid", "yob", "crd|regstartdate", "accept|acceptable")
@@ -65,17 +65,17 @@ def read(request: Request) -> Extract:
     return extract.without(request, f"SELECT person, {step} AS step FROM {rows} WHERE person IS NOT NULL", owners)
 
 
-def _patient(table: Table) -> str:
+def _patient(table: InputTable) -> str:
     return table.identifier(table.require("patid"))
 
 
-def _optional_date(table: Table, *names: str) -> str:
+def _optional_date(table: InputTable, *names: str) -> str:
     if not table.find(*names):
         return NO_TIME
     return unless_placeholder(dated(table, *names))
 
 
-def _registrations(request: Request, patients: Table, first: str, last: str) -> str:
+def _registrations(request: Request, patients: InputTable, first: str, last: str) -> str:
     practices = request.table("Practice", "pracid", "lcd")
     practice = practices.number(practices.require("pracid"))
     if column := patients.find("pracid"):
@@ -104,7 +104,7 @@ def _registrations(request: Request, patients: Table, first: str, last: str) -> 
         WHERE {patients.not_blank(patients.require("patid"), patients.require("yob"))}"""
 
 
-def _primary_care(request: Request, table: Table) -> tuple[str, str | None]:
+def _primary_care(request: Request, table: InputTable) -> tuple[str, str | None]:
     """Events under CPRD's own numbers, and their Read codes (GOLD) or SNOMED CT (Aurum) if the dictionary is there."""
     own, system, standard = (
         ("medcode", "read", "readcode") if table.find("medcode") else ("medcodeid", "snomed", "snomedctconceptid")

@@ -11,7 +11,7 @@ import duckdb
 from multimorbid.errors import InputError
 from multimorbid.sources.extract import Request
 from multimorbid.sources.locations import is_url
-from multimorbid.tables import Table, literal, quoted
+from multimorbid.tables import InputTable, literal, quoted
 
 _COLUMNS = (
     "SELECT table_schema::TEXT, table_name::TEXT, column_name::TEXT, data_type::TEXT FROM information_schema.columns"
@@ -26,7 +26,7 @@ _REFUSALS = {
 
 
 class Finder(Protocol):
-    def __call__(self, name: str, columns: Sequence[str], /) -> Table | None:
+    def __call__(self, name: str, columns: Sequence[str], /) -> InputTable | None:
         """The table of this name with those of the columns that it has, if there is one."""
 
 
@@ -59,10 +59,10 @@ def _duckdb(request: Request, path: str) -> Iterator[Finder]:
         raise InputError(f"{path} is not a DuckDB database, or another program is writing to it.") from None
     listing = request.fetch(f"{_COLUMNS} WHERE table_catalog = '{alias}'")
 
-    def find(name: str, columns: Sequence[str]) -> Table | None:
+    def find(name: str, columns: Sequence[str]) -> InputTable | None:
         place, types = _located(request, listing, name, columns)
         query = f"SELECT {', '.join(map(quoted, types))} FROM {alias}.{place}"
-        return request.opener.query(query, f"Table {name}") if types else None
+        return request.opener.query(query, f"InputTable {name}") if types else None
 
     yield find
 
@@ -85,7 +85,7 @@ def _postgres(request: Request, url: str) -> Iterator[Finder]:
             cursor.execute(f"{_COLUMNS} WHERE table_schema NOT IN ('pg_catalog', 'information_schema')")
             listing = cursor.fetchall()
 
-            def find(name: str, columns: Sequence[str]) -> Table | None:
+            def find(name: str, columns: Sequence[str]) -> InputTable | None:
                 place, types = _located(request, listing, name, columns)
                 if not types:
                     return None
@@ -94,7 +94,7 @@ def _postgres(request: Request, url: str) -> Iterator[Finder]:
                 )
                 cursor.execute(f"SELECT {', '.join(wanted)} FROM {place}")
                 copy = request.opener.store_batches([cursor.fetch_record_batch()])
-                return request.opener.query(f"FROM {copy}", f"Table {name}")
+                return request.opener.query(f"FROM {copy}", f"InputTable {name}")
 
             yield find
     except dbapi.Error as error:

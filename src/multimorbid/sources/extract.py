@@ -18,7 +18,7 @@ from multimorbid.sources.ledger import Ledger
 from multimorbid.sources.locations import JSON, redact
 from multimorbid.sources.placeholders import unless_placeholder, with_unknown_dates
 from multimorbid.sources.roles import Roles
-from multimorbid.tables import Opener, Table, key, quoted, reading
+from multimorbid.tables import InputTable, Opener, key, quoted, reading
 from multimorbid.tables.dates import date_of, day_given, days, read_date
 from multimorbid.tables.files import NOTES, kind_of, stem
 
@@ -46,12 +46,12 @@ class Request:
     ledger: Ledger = field(default_factory=Ledger)
     measured: Measured = field(default_factory=Measured)
     files: list[Path] = field(default_factory=list)
-    frames: list[Table] = field(default_factory=list)
+    frames: list[InputTable] = field(default_factory=list)
     folder: Path | None = None
     """Set if the files were found in a folder, so that some may be of no use."""
     database: str | None = None
     """The address of a server, or the path of a DuckDB file."""
-    people: Table | None = None
+    people: InputTable | None = None
     """The user's table of people. A reader that uses it sets this to `None`."""
 
     @property
@@ -61,7 +61,7 @@ class Request:
         return str(self.folder or (self.files[0] if self.files else "The source"))
 
     @cached_property
-    def headers(self) -> dict[Path, Table]:
+    def headers(self) -> dict[Path, InputTable]:
         """Each file that opens as a table."""
         tables = {}
         for path in self.files:
@@ -75,15 +75,15 @@ class Request:
         return tables
 
     @property
-    def tables(self) -> list[Table]:
+    def tables(self) -> list[InputTable]:
         return [*self.headers.values(), *self.frames]
 
-    def open(self, paths: list[Path]) -> Table:
+    def open(self, paths: list[Path]) -> InputTable:
         """The parts of a table that is to be read, and not just looked at."""
         self.ledger.used.update(paths)
         return self._unqualified(self.opener.open(paths)) if paths[1:] else self.headers[paths[0]]
 
-    def _unqualified(self, table: Table) -> Table:
+    def _unqualified(self, table: InputTable) -> InputTable:
         """Without the table's own name, which exports from a database put before each column's: `hesin.eid`."""
         prefix = re.match(r"[A-Za-z]\w+\.(?=[A-Za-z])", table.columns[0]) if table.columns[1:] else None
         if not prefix or not all(name.startswith(prefix[0]) for name in table.columns) or self.roles.names(prefix[0]):
@@ -100,12 +100,12 @@ class Request:
             if key(without) not in names - {""} and all(names & set(map(key, either.split("|"))) for either in columns)
         ]
 
-    def optional(self, *columns: str, without: str = "") -> Table | None:
+    def optional(self, *columns: str, without: str = "") -> InputTable | None:
         """The table that has these columns, in however many parts."""
         paths = self.files_with(*columns, without=without)
         return self.open(paths) if paths else None
 
-    def table(self, name: str, *columns: str, without: str = "") -> Table:
+    def table(self, name: str, *columns: str, without: str = "") -> InputTable:
         if table := self.optional(*columns, without=without):
             return table
         wanted = ", ".join(either.partition("|")[0] for either in columns)
@@ -207,12 +207,12 @@ def union(queries: Iterable[str]) -> str:
     return " UNION ALL BY NAME ".join(f"({query})" for query in queries)
 
 
-def medicines(table: Table, person: str, name: str, time: str) -> str:
+def medicines(table: InputTable, person: str, name: str, time: str) -> str:
     """Events for a table of prescriptions, from SQL for the medicine's name and the time."""
     return events(table.sql, table.identifier(table.require(person)), name, time, "'medicine'")
 
 
-def dated(table: Table, *names: str, strict: bool = True) -> str:
+def dated(table: InputTable, *names: str, strict: bool = True) -> str:
     """SQL for the first of these columns that has a date in a row."""
     table.require(*names)
     columns = [column for name in names if (column := table.find(name))]

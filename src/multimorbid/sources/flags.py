@@ -7,7 +7,7 @@ from multimorbid.errors import InputError
 from multimorbid.sources import beneficiaries, panel
 from multimorbid.sources.extract import Extract, Request, union
 from multimorbid.sources.roles import TIMES
-from multimorbid.tables import Table, key, literal
+from multimorbid.tables import InputTable, key, literal
 from multimorbid.tables.table import NO, YES
 
 _TWO_FOR_NO = ("2", "2.0")
@@ -58,7 +58,7 @@ def read(request: Request) -> Extract:
     return panel.read(rest, no=NO if has_zeros else _TWO_FOR_NO)
 
 
-def _of_medicare(request: Request, table: Table, paths: list[Path]) -> Extract:
+def _of_medicare(request: Request, table: InputTable, paths: list[Path]) -> Extract:
     flags = {name: table.flag(column, _TWO_FOR_NO) for name in _MEDICARE if (column := table.find(name))}
     if not flags:
         raise InputError(f"{request.name} has no chronic condition flags, such as SP_CHF. {table.listing()}")

@@ -9,7 +9,7 @@ from multimorbid.errors import InputError
 from multimorbid.outputs import first_few
 from multimorbid.progress import log
 from multimorbid.records import Notice
-from multimorbid.tables import Table, key
+from multimorbid.tables import InputTable, key
 from multimorbid.tables.files import NOTES, stem
 from multimorbid.tables.table import MISSING
 
@@ -32,13 +32,13 @@ class Ledger:
     _codes: dict[str, None] = field(default_factory=dict)
     _dates: dict[str, None] = field(default_factory=dict)
 
-    def pass_over(self, table: Table, read: Iterable[str], *, of_people: bool = False) -> None:
+    def pass_over(self, table: InputTable, read: Iterable[str], *, of_people: bool = False) -> None:
         """Look among a table's other columns for codes and, in a table of people, for dates."""
         values = _first_values(table, read)
         self._codes |= dict.fromkeys(name for name in values if _are_codes(name, values[name]))
         self._dates |= dict.fromkeys(name for name in values if of_people and _are_mostly(_DATE, values[name]))
 
-    def notes(self, tables: dict[Path, Table]) -> list[str]:
+    def notes(self, tables: dict[Path, InputTable]) -> list[str]:
         """`tables` has the files that open as one."""
         used = {path.resolve() for path in self.used}
         unread = [path for path in dict.fromkeys(self.given) if path.resolve() not in used and not _is_prose(path)]
@@ -60,7 +60,7 @@ class Ledger:
             log.warning("%s", note)
         return notes
 
-    def _refuse_lost_part(self, path: Path, table: Table | None) -> None:
+    def _refuse_lost_part(self, path: Path, table: InputTable | None) -> None:
         """The people of a lost part would look healthy. A part is named as one that was read, but for its numbers."""
         siblings = [other for other in self.used if _pattern(other) == _pattern(path)]
         if not siblings or any(_bare(other) == _bare(path) for other in siblings):
@@ -84,7 +84,7 @@ def _pattern(path: Path) -> str:
     return re.sub(r"\d+", "0", _bare(path))
 
 
-def _first_values(table: Table, read: Iterable[str]) -> dict[str, list[str]]:
+def _first_values(table: InputTable, read: Iterable[str]) -> dict[str, list[str]]:
     skipped = set(read)
     names = [name for name in table.columns if name not in skipped]
     if not names:

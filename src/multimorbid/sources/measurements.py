@@ -11,11 +11,11 @@ from multimorbid.sources.locations import contents_of, is_archive, is_data, item
 from multimorbid.sources.people import People
 from multimorbid.sources.plain import grouped, on_clock, time_in, time_role
 from multimorbid.sources.roles import TIMES, missing_column
-from multimorbid.tables import Table, key, literal
+from multimorbid.tables import InputTable, key, literal
 from multimorbid.tables.numbers import decimal_mark, number_with
 
 
-def tables_of(request: Request, given: Any) -> list[Table]:
+def tables_of(request: Request, given: Any) -> list[InputTable]:
     """From files, folders, patterns or data frames."""
     paths, frames = list[Path](), []
     for item in items_of(given):
@@ -32,7 +32,7 @@ def tables_of(request: Request, given: Any) -> list[Table]:
     return tables
 
 
-def add_table(request: Request, table: Table, extract: Extract) -> None:
+def add_table(request: Request, table: InputTable, extract: Extract) -> None:
     """Pass on the table's rows, with their times on the clock of the source."""
     columns = request.roles.assign(table, ("person", *TIMES, "value", "unit", "name"))
     for roles in (("person",), TIMES):
@@ -67,7 +67,7 @@ def add_table(request: Request, table: Table, extract: Extract) -> None:
     request.measured.queries.append(on_clock(query, ['"time"'], role, extract.clock, people))
 
 
-def values_in(table: Table, column: str) -> tuple[str, str]:
+def values_in(table: InputTable, column: str) -> tuple[str, str]:
     """SQL for the value as a number, and as text. One column may hold pressures beside smoking habits."""
     if table.types[column] == "FLOAT":  # So that 36.6 does not become 36.599998.
         return f"({table.number(column)})::FLOAT::VARCHAR::DOUBLE", "NULL"

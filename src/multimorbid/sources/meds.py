@@ -10,7 +10,7 @@ from multimorbid.records import LeftOut
 from multimorbid.sources.coded_values import from_meds
 from multimorbid.sources.extract import NO_TIME, Extract, Request, dated
 from multimorbid.sources.people import UNDATED, People
-from multimorbid.tables import Table, literal, quoted
+from multimorbid.tables import InputTable, literal, quoted
 from multimorbid.tables.dates import days
 from multimorbid.tables.sql import literals
 
@@ -119,7 +119,7 @@ def _parents(request: Request) -> dict[str, Meaning]:
     return {code: (parts[1], parts[2]) for code, parent in listed if (parts := _DIAGNOSIS.fullmatch(parent or ""))}
 
 
-def _people(request: Request, table: Table, person: str, kinds: dict[str, int], to_last_contact: bool) -> People:
+def _people(request: Request, table: InputTable, person: str, kinds: dict[str, int], to_last_contact: bool) -> People:
     """In one pass. Identifiers and times keep their own types until there are few of them."""
     code, time = table.raw(table.require("code")), table.require("time")
     moment = quoted(time)

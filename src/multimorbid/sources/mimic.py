@@ -4,7 +4,7 @@ from multimorbid.records import DAYS_PER_YEAR
 from multimorbid.sources.covariates import sex_from
 from multimorbid.sources.extract import Extract, Request, born, dated, events, medicines, union
 from multimorbid.sources.people import gather
-from multimorbid.tables import Table
+from multimorbid.tables import InputTable
 
 # Deaths are traced for at least this long after the last discharge.
 _DAYS_TRACED = {"III": 90, "IV": 365}
@@ -65,11 +65,11 @@ def read(request: Request) -> Extract:
     return Extract(people.people, people.periods, query, "date", people.left_out, notes)
 
 
-def _id(table: Table, column: str = "subject_id") -> str:
+def _id(table: InputTable, column: str = "subject_id") -> str:
     return table.identifier(table.require(column))
 
 
-def _birth(patients: Table, version: str) -> str:
+def _birth(patients: InputTable, version: str) -> str:
     if version == "IV":
         year, age = (patients.number(patients.require(name)) for name in ("anchor_year", "anchor_age"))
         return born(f"({year} - {age})", usual=(1, 1))

@@ -12,7 +12,7 @@ from multimorbid.sources.database import Finder, tables_in
 from multimorbid.sources.extract import NO_TIME, Extract, Request, born, dated, events, not_after, union
 from multimorbid.sources.people import UNDATED, People, gather
 from multimorbid.sources.placeholders import unless_placeholder
-from multimorbid.tables import Table, literal
+from multimorbid.tables import InputTable, literal
 from multimorbid.tables.dates import read_date
 from multimorbid.tables.files import stem
 
@@ -37,7 +37,7 @@ def read(request: Request) -> Extract:
         with tables_in(request) as find:
             return _read(request, find)
 
-    def in_files(name: str, columns: Sequence[str]) -> Table | None:
+    def in_files(name: str, columns: Sequence[str]) -> InputTable | None:
         paths = request.files_with(*columns[:2])
         # Other tables share some of these columns, so a fitting name decides where there is one.
         named = [
@@ -51,7 +51,7 @@ def read(request: Request) -> Extract:
     return _read(request, in_files)
 
 
-def _required(request: Request, find: Finder, name: str, columns: Sequence[str]) -> Table:
+def _required(request: Request, find: Finder, name: str, columns: Sequence[str]) -> InputTable:
     if table := find(name, columns):
         return table
     raise InputError(f"{request.name} has no OMOP table {name} with the columns {' and '.join(columns[:2])}.")
@@ -101,7 +101,7 @@ def _people(request: Request, find: Finder) -> People:
     return people._replace(periods=f'SELECT person, first AS "start", last AS "end" FROM {periods}')
 
 
-def _person(table: Table) -> str:
+def _person(table: InputTable) -> str:
     return table.identifier(table.require("person_id"))
 
 
@@ -115,7 +115,7 @@ def _concepts(request: Request, find: Finder) -> str:
     return request.opener.store(f"{query} WHERE {id} <> '0'")
 
 
-def _conditions(request: Request, table: Table, concepts: str) -> tuple[str, str]:
+def _conditions(request: Request, table: InputTable, concepts: str) -> tuple[str, str]:
     """ICD codes where the source was coded in them, and otherwise the standard concepts."""
     chosen = {role: given[0] for role in ("code", "system", "resolved") if (given := request.roles.given(table, role))}
     value, origin = (

@@ -14,7 +14,7 @@ from multimorbid.sources.extract import NO_TIME, Extract, Request, union
 from multimorbid.sources.people import KnownPeople, People
 from multimorbid.sources.plain import has_events, people_table, roles_note, tables_of
 from multimorbid.sources.roles import PERSON_ROLES_AND_SEX, missing_column
-from multimorbid.tables import Table, key, quoted
+from multimorbid.tables import InputTable, key, quoted
 from multimorbid.tables.dates import date_of, read_date
 from multimorbid.tables.files import stem
 from multimorbid.tables.sql import literals
@@ -39,7 +39,7 @@ def recognises(request: Request) -> bool:
     )
 
 
-def _holds_grades(table: Table, column: str) -> bool:
+def _holds_grades(table: InputTable, column: str) -> bool:
     """A code for an unknown state, such as 99, does not make a covariate of the column: it is refused later."""
     sample = table.sample(column)
     is_whole = all(re.fullmatch(r"-?\d+", value) for value in sample)
@@ -73,14 +73,14 @@ def read(request: Request, no: tuple[str, ...] = NO) -> Extract:
     return from_visits(request, table, columns, flags, others)
 
 
-def _is_state(request: Request, table: Table, column: str) -> bool:
+def _is_state(request: Request, table: InputTable, column: str) -> bool:
     """With --format panel, a `state` beside flags may be a place, so it takes the user's word to make it a grade."""
     flags = [name for name in table.columns if key(name) not in request.roles.known and table.is_flag(name)]
     is_meant = request.roles.is_given("state") or request.settings.death_state is not None
     return is_meant or (_holds_grades(table, column) and not (flags and request.settings.format))
 
 
-def _holds_flags(table: Table, column: str, no: tuple[str, ...]) -> bool:
+def _holds_flags(table: InputTable, column: str, no: tuple[str, ...]) -> bool:
     """A few stray values do not make a covariate of a condition: they stop the scan instead."""
     sample = table.sample(column)
     strays = [value for value in sample if value.lower() not in YES + no]
@@ -88,7 +88,7 @@ def _holds_flags(table: Table, column: str, no: tuple[str, ...]) -> bool:
     return len(strays) < (0.1 if numbers else 0.5) * len(sample)
 
 
-def _grades(request: Request, table: Table, column: str) -> dict[str, str]:
+def _grades(request: Request, table: InputTable, column: str) -> dict[str, str]:
     """A condition for each grade above the lowest, present at that grade or worse."""
     state = table.number(column)
     query = f"FROM (SELECT DISTINCT {state} AS grade FROM {table.sql}) WHERE grade IS NOT NULL ORDER BY 1"
@@ -110,7 +110,7 @@ def _stray(grades: list[float]) -> float | None:
 
 def from_visits(
     request: Request,
-    table: Table,
+    table: InputTable,
     columns: dict[str, str],
     flags: Mapping[str, str],
     covariates: list[str],
@@ -154,13 +154,13 @@ def _with_what_visits_show(people: str, visits: str, birth: str, covariates: lis
         FROM ({people}) p LEFT JOIN ({shown}) v USING (person)"""
 
 
-def _holds_calendar_years(table: Table, column: str) -> bool:
+def _holds_calendar_years(table: InputTable, column: str) -> bool:
     return all(value[:4].isdigit() and len(value) >= 4 for value in table.sample(column)[:1])
 
 
 def _visits(
     request: Request,
-    table: Table,
+    table: InputTable,
     columns: dict[str, str],
     role: str,
     flags: Mapping[str, str],

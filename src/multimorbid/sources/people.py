@@ -10,7 +10,7 @@ from multimorbid.sources.covariates import covariates_of, sex_of
 from multimorbid.sources.extract import NO_TIME, Request, not_after
 from multimorbid.sources.placeholders import unless_placeholder
 from multimorbid.sources.roles import NAMES, PERSON_ROLES_AND_SEX, missing_column
-from multimorbid.tables import Table, key, quoted
+from multimorbid.tables import InputTable, key, quoted
 from multimorbid.tables.dates import read_date
 from multimorbid.tables.sql import literals
 
@@ -108,7 +108,9 @@ class KnownPeople:
 class PeopleTable:
     """A plain table of people, or the columns about people in a table of events."""
 
-    def __init__(self, request: Request, table: Table, *, taken: tuple[str, ...] = (), indexed: bool = False) -> None:
+    def __init__(
+        self, request: Request, table: InputTable, *, taken: tuple[str, ...] = (), indexed: bool = False
+    ) -> None:
         """`taken` has the columns of the events. `indexed` is for events that count days from each person's start."""
         self.request, self.table, self.within_events = request, table, bool(taken)
         roles = request.roles

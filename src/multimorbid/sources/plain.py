@@ -10,7 +10,7 @@ from multimorbid.records import DAYS_PER_YEAR, Clock
 from multimorbid.sources.extract import Extract, Request, events, union
 from multimorbid.sources.people import KnownPeople, People, PeopleTable, after
 from multimorbid.sources.roles import EVENT_ROLES, PERSON_ROLES_AND_SEX, TIMES, missing_column
-from multimorbid.tables import Table, key, literal, quoted
+from multimorbid.tables import InputTable, key, literal, quoted
 from multimorbid.tables.dates import read_date
 from multimorbid.tables.files import stem
 
@@ -21,7 +21,7 @@ def read(request: Request) -> Extract:
     return from_tables(request, tables_of(request, needs=("code",)))
 
 
-def events_beside(request: Request, tables: list[Table], extract: Extract) -> str:
+def events_beside(request: Request, tables: list[InputTable], extract: Extract) -> str:
     """The events of tables that bring no people of their own, on the clock of the source that does."""
     queries = []
     for table in tables:
@@ -33,7 +33,7 @@ def events_beside(request: Request, tables: list[Table], extract: Extract) -> st
     return union(queries)
 
 
-def from_tables(request: Request, tables: list[Table], known: KnownPeople | None = None) -> Extract:
+def from_tables(request: Request, tables: list[InputTable], known: KnownPeople | None = None) -> Extract:
     parts = [(table, _columns(request, table)) for table in tables]
     indexed = any(time_role(request, columns, True) == "days" for _, columns in parts)
     described = known or people_table(request, parts, indexed=indexed)
@@ -57,7 +57,7 @@ def has_events(request: Request) -> bool:
     return any(len(request.roles.assign(table, ("person", "code"))) == 2 for table in request.tables)
 
 
-def grouped(request: Request, paths: list[Path]) -> list[Table]:
+def grouped(request: Request, paths: list[Path]) -> list[InputTable]:
     """A table for each set of parts that share a header."""
     parts: defaultdict[frozenset[str], list[Path]] = defaultdict(list)
     for path in paths:
@@ -65,7 +65,7 @@ def grouped(request: Request, paths: list[Path]) -> list[Table]:
     return list(map(request.open, parts.values()))
 
 
-def tables_of(request: Request, needs: tuple[str, ...]) -> list[Table]:
+def tables_of(request: Request, needs: tuple[str, ...]) -> list[InputTable]:
     """The tables with a person and one of the needed columns. A table of people beside them goes in `request`."""
     wanted, people, unused = [], [], []
     for path, table in request.headers.items():
@@ -93,11 +93,13 @@ def tables_of(request: Request, needs: tuple[str, ...]) -> list[Table]:
     return [*grouped(request, wanted), *request.frames]
 
 
-def _describes_people(request: Request, table: Table) -> bool:
+def _describes_people(request: Request, table: InputTable) -> bool:
     return bool(request.roles.assign(table, PERSON_ROLES_AND_SEX))
 
 
-def people_table(request: Request, parts: list[tuple[Table, dict[str, str]]], indexed: bool = False) -> PeopleTable:
+def people_table(
+    request: Request, parts: list[tuple[InputTable, dict[str, str]]], indexed: bool = False
+) -> PeopleTable:
     """The user's table of people, or else what the events say of them."""
     table, request.people = request.people, None
     if table:
@@ -119,7 +121,7 @@ def roles_note(columns: dict[str, str]) -> str:
     return f"Columns read: {', '.join(renamed)}." if renamed else ""
 
 
-def _columns(request: Request, table: Table) -> dict[str, str]:
+def _columns(request: Request, table: InputTable) -> dict[str, str]:
     columns = request.roles.assign(table, EVENT_ROLES)
     for roles in (("person",), ("code",), TIMES[:2]):
         if not columns.keys() & (TIMES if roles[1:] else roles):
@@ -136,13 +138,13 @@ def time_role(request: Request, columns: dict[str, str], has_birth: bool) -> str
     return ([role for role in roles if request.roles.is_given(role)] or usable or roles)[0]
 
 
-def time_in(table: Table, column: str, role: str, *, strict: bool, beside: Iterable[str] = ()) -> str:
+def time_in(table: InputTable, column: str, role: str, *, strict: bool, beside: Iterable[str] = ()) -> str:
     if role in ("date", "year"):
         return read_date(table, column, beside=beside, strict=strict)
     return (table.days if role == "days" else table.number)(column, strict=strict)
 
 
-def _events(table: Table, columns: dict[str, str], role: str, clock: Clock, people: People) -> str:
+def _events(table: InputTable, columns: dict[str, str], role: str, clock: Clock, people: People) -> str:
     time = partial(time_in, table, role=role, beside=[columns[name] for name in (role, "resolved") if name in columns])
     code = columns["code"]
     if table.types[code] in ("FLOAT", "DOUBLE") and any("." in value for value in table.sample(code)):

@@ -10,7 +10,7 @@ import pandas as pd
 from multimorbid.errors import InputError
 from multimorbid.sources.covariates import category_in, numbers_of, sex_from, sex_of
 from multimorbid.sources.roles import Roles
-from multimorbid.tables import Opener, Table, key, quoted, reading
+from multimorbid.tables import InputTable, Opener, key, quoted, reading
 from multimorbid.tables.table import is_missing
 
 _SEX_ROLES = ("sex", "male", "female")
@@ -63,7 +63,7 @@ def _as_levels(texts: pd.Series, levels: Sequence[str]) -> pd.Series:
 
 
 def _columns(
-    table: Table, roles: Roles, variables: Mapping[str, Sequence[str] | None], conditions: Collection[str]
+    table: InputTable, roles: Roles, variables: Mapping[str, Sequence[str] | None], conditions: Collection[str]
 ) -> dict[str, str]:
     found = roles.assign(table, ("person", "age", "start_age", "code", *_SEX_ROLES))
     if "person" not in found:
@@ -93,7 +93,7 @@ def _columns(
     }
 
 
-def _refuse_events(table: Table, person: str, code: str | None) -> None:
+def _refuse_events(table: InputTable, person: str, code: str | None) -> None:
     """Each row of such a file would be taken for a person who has no condition."""
     text = table.text(person)
     if code or table.fetch(f"SELECT count({text}) > count(DISTINCT {text}) FROM {table.sql}")[0][0]:
@@ -104,7 +104,7 @@ def _refuse_events(table: Table, person: str, code: str | None) -> None:
         )
 
 
-def _sex(table: Table, columns: dict[str, str], levels: Sequence[str]) -> str:
+def _sex(table: InputTable, columns: dict[str, str], levels: Sequence[str]) -> str:
     if "sex" not in columns:
         return sex_of(table, columns, [])["sex"]
     column, text = columns["sex"], table.text(columns["sex"])

@@ -17,7 +17,7 @@ from multimorbid.sources.measurements import add_table, tables_of
 from multimorbid.sources.people import PeopleTable
 from multimorbid.sources.placeholders import with_unknown_dates
 from multimorbid.sources.roles import Roles
-from multimorbid.tables import Opener, Table
+from multimorbid.tables import InputTable, Opener
 
 # In the order in which they are tried. What none of the others recognises is a plain table.
 _FORMATS: dict[str, ModuleType] = {
@@ -134,7 +134,7 @@ def _format_of(request: Request) -> str:
     return given.lower()
 
 
-def _read_all(shared: Request, sources: list[tuple[str, Request]], people: Table | None) -> Extract:
+def _read_all(shared: Request, sources: list[tuple[str, Request]], people: InputTable | None) -> Extract:
     extracts, bare = [], []
     if len(sources) == 1:
         ((format, request),) = sources

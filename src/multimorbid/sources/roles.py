@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from multimorbid.errors import InputError
-from multimorbid.tables import Table, key
+from multimorbid.tables import InputTable, key
 
 # The likeliest name comes first, and those that often mean something else come last.
 _SYNONYMS = {
@@ -70,13 +70,13 @@ class Roles:
         """Whether the user named a column that starts so."""
         return any(name.lower().startswith(start.lower()) for _, name in self._given)
 
-    def given(self, table: Table, role: str) -> list[str]:
+    def given(self, table: InputTable, role: str) -> list[str]:
         """The columns of this table that the user named for a role."""
         found = {name: table.find(name) for given, name in self._given if given == role}
         self._unused -= {(role, name) for name, column in found.items() if column}
         return [column for column in found.values() if column]
 
-    def assign(self, table: Table, roles: Iterable[str]) -> dict[str, str]:
+    def assign(self, table: InputTable, roles: Iterable[str]) -> dict[str, str]:
         """The column for each of these roles that has one. No column gets two by its name alone."""
         roles = list(roles)
         columns = {role: given[0] for role in roles if (given := self.given(table, role))}
@@ -91,6 +91,6 @@ class Roles:
             raise InputError(f"--column {role}={name}: no table that needs a {role} column has one named {name!r}.")
 
 
-def missing_column(table: Table, *roles: str) -> InputError:
+def missing_column(table: InputTable, *roles: str) -> InputError:
     advice = f"Name it with --column {roles[0]}=NAME."
     return InputError(f"{table.name} has no {' or '.join(roles)} column. {table.listing()} {advice}")

@@ -8,7 +8,7 @@ from multimorbid.sources.covariates import sex_from
 from multimorbid.sources.extract import Extract, Request, born, dated, events, medicines, union
 from multimorbid.sources.people import People, gather
 from multimorbid.sources.ukb_fields import field_of, first_occurrence_in
-from multimorbid.tables import Table, literal
+from multimorbid.tables import InputTable, literal
 from multimorbid.tables.dates import day_of, read_date
 from multimorbid.tables.sql import literals
 
@@ -21,13 +21,13 @@ _HOSPITAL_RECORDS_BEGIN = day_of(date(1997, 4, 1))
 _MONTHS = "janfebmaraprmayjunjulaugsepoctnovdec"
 
 
-def _fields(table: Table, number: int) -> dict[tuple[int, int], str]:
+def _fields(table: InputTable, number: int) -> dict[tuple[int, int], str]:
     """The columns of a field, by instance and position in its array."""
     found = ((field_of(name), name) for name in table.columns)
     return {(field.instance, field.position): name for field, name in found if field and field.number == number}
 
 
-def _wide(request: Request) -> list[Table]:
+def _wide(request: Request) -> list[InputTable]:
     return [table for table in request.tables if table.find(*_PERSON)]
 
 
@@ -71,11 +71,11 @@ def _is_read(header: str) -> bool:
     return bool(first_occurrence_in(header) or (field and field.number in (*_OF_PEOPLE, *_PAIRED)))
 
 
-def _person(table: Table) -> str:
+def _person(table: InputTable) -> str:
     return table.identifier(table.require(*_PERSON))
 
 
-def _unpivoted(request: Request, table: Table, codes: str, dates: list[str], system: str, keep: str) -> str:
+def _unpivoted(request: Request, table: InputTable, codes: str, dates: list[str], system: str, keep: str) -> str:
     """Events from SQL for a list of codes and for the date of each. A label in place of a date says it is unknown."""
     cells = f"""SELECT {_person(table)} AS person, unnest({codes}) AS code, unnest([{", ".join(dates)}]) AS cell
         FROM {table.sql}"""
@@ -86,7 +86,7 @@ def _unpivoted(request: Request, table: Table, codes: str, dates: list[str], sys
     return events(long.sql, "person", "code", read_date(long, "date", strict=False), literal(system))
 
 
-def _first_occurrences(request: Request, table: Table) -> str | None:
+def _first_occurrences(request: Request, table: InputTable) -> str | None:
     columns = {name: code for name in table.columns if (code := first_occurrence_in(name))}
     if not columns:
         return None
@@ -95,7 +95,7 @@ def _first_occurrences(request: Request, table: Table) -> str | None:
     )
 
 
-def _paired(request: Request, table: Table, field: int) -> str | None:
+def _paired(request: Request, table: InputTable, field: int) -> str | None:
     (dates_field, system), codes = _PAIRED[field], _fields(table, field)
     if not codes:
         return None
@@ -117,14 +117,14 @@ def _paired(request: Request, table: Table, field: int) -> str | None:
     return _unpivoted(request, table, listed, cells, system, "code <> ''" + " OR cell > ' '" * (field in _ARRAYS))
 
 
-def _code(table: Table, column: str) -> str:
+def _code(table: InputTable, column: str) -> str:
     """Without the title that follows it where codings were replaced by their meanings."""
     code = table.text(column)
     return f"CASE WHEN contains({code}, ' ') THEN split_part({code}, ' ', 1) ELSE {code} END"
 
 
-def _hospital(request: Request, episodes: Table, diagnoses: Table) -> str:
-    def index(table: Table) -> str:
+def _hospital(request: Request, episodes: InputTable, diagnoses: InputTable) -> str:
+    def index(table: InputTable) -> str:
         return table.identifier(table.require("ins_index"))
 
     day = dated(episodes, "epistart", "admidate", "epiend", "disdate", strict=False)
@@ -137,7 +137,7 @@ def _hospital(request: Request, episodes: Table, diagnoses: Table) -> str:
     return events(coded, "person", "coalesce(tenth, ninth)", "began", "if(tenth IS NULL, 'icd9', 'icd10')")
 
 
-def _people(request: Request, deaths: Table | None, censor: float | None, from_birth: bool) -> People:
+def _people(request: Request, deaths: InputTable | None, censor: float | None, from_birth: bool) -> People:
     """The fields may be spread over several files."""
     queries = []
     found: set[int] = set()
@@ -174,7 +174,7 @@ def _people(request: Request, deaths: Table | None, censor: float | None, from_b
     )
 
 
-def _value(table: Table, number: int, columns: dict[int, str]) -> str:
+def _value(table: InputTable, number: int, columns: dict[int, str]) -> str:
     column = columns[number]
     text = table.text(column)
     if number == _SEX:

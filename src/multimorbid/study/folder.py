@@ -163,5 +163,5 @@ class StudyFolder:
         """Its file, or the parts that a long table was written in."""
         stages = (stage for stage in self.records if name in self._record(stage).results)
         paths = ((stage, path) for stage in stages for path in self.records[stage].paths)
-        places = f"results/{name}", f"{WITHHELD}/{name}"
-        return [self.file(stage, path) for stage, path in paths if whole_name(path) in places]
+        indices = f"results/{name}", f"{WITHHELD}/{name}"
+        return [self.file(stage, path) for stage, path in paths if whole_name(path) in indices]

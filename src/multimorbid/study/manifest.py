@@ -13,7 +13,7 @@ from multimorbid.errors import InputError, refuse_newer
 from multimorbid.settings.disclosure import REGIMES
 from multimorbid.study.paths import refuse_foreign
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class Listed(msgspec.Struct, omit_defaults=True):

@@ -2,6 +2,6 @@
 
 from multimorbid.tables.files import Opener, is_table_file, read_table
 from multimorbid.tables.sql import literal, quoted, reading
-from multimorbid.tables.table import MISSING, Table, key
+from multimorbid.tables.table import MISSING, InputTable, key
 
-__all__ = ["MISSING", "Opener", "Table", "is_table_file", "key", "literal", "quoted", "read_table", "reading"]
+__all__ = ["MISSING", "InputTable", "Opener", "is_table_file", "key", "literal", "quoted", "read_table", "reading"]

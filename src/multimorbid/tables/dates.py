@@ -7,7 +7,7 @@ from datetime import date
 from multimorbid.errors import InputError
 from multimorbid.settings.base import option
 from multimorbid.tables.sql import let, literals, quoted, refusal
-from multimorbid.tables.table import Table, is_missing, trimmed
+from multimorbid.tables.table import InputTable, is_missing, trimmed
 
 _EPOCH = date(1970, 1, 1)
 _COUNTS = {  # The origin, and how many units make a day.
@@ -56,7 +56,7 @@ def is_among(day: str, dates: Iterable[str]) -> str:
     return f"{day} IN ({', '.join(str(day_of(date.fromisoformat(text))) for text in dates)})"
 
 
-def read_date(table: Table, column: str, *, beside: Iterable[str] = (), strict: bool = True) -> str:
+def read_date(table: InputTable, column: str, *, beside: Iterable[str] = (), strict: bool = True) -> str:
     """SQL for a column of dates. Those `beside` it in the table may settle the order of day and month.
 
     A year stands for 1 July and a month for its 15th. What is no date stops the scan if `strict`, and else is NULL.
@@ -88,7 +88,7 @@ def read_date(table: Table, column: str, *, beside: Iterable[str] = (), strict: 
     return days(f"coalesce({usual}, CASE WHEN {text} IS NOT NULL THEN {unusual} END)")
 
 
-def _counted(table: Table, column: str, strict: bool) -> str | None:
+def _counted(table: InputTable, column: str, strict: bool) -> str | None:
     """SQL for numbers that count from an origin, or `None` if they are years or YYYYMMDD."""
     sample = table.sample(column)
     spelled = sum(bool(re.fullmatch(_YEAR_OR_COMPACT_DATE, value)) for value in sample)
@@ -102,7 +102,7 @@ def _counted(table: Table, column: str, strict: bool) -> str | None:
     return f"(floor({table.number(column, strict=strict)} / {units}) + {day_of(origin)})"
 
 
-def _order(table: Table, column: str, witnesses: list[str]) -> str | None:
+def _order(table: InputTable, column: str, witnesses: list[str]) -> str | None:
     """ "day-first", "month-first", or `None` if no date in sight depends on it."""
     if table.dates in ("day-first", "month-first"):
         return table.dates

@@ -1,4 +1,4 @@
-"""Opens files, parts of a table and data frames as `Table`s."""
+"""Opens files, parts of a table and data frames as `InputTable`s."""
 
 from collections import defaultdict
 from collections.abc import Sequence, Set
@@ -17,7 +17,7 @@ from multimorbid.compute import connect
 from multimorbid.errors import InputError
 from multimorbid.tables import delimited, parquet, workbooks
 from multimorbid.tables.sql import encoding_advice, quoted, reading
-from multimorbid.tables.table import Table
+from multimorbid.tables.table import InputTable
 
 _TEXT = {".csv", ".tsv", ".txt", ".tab", ".psv"}
 _PARQUET = {".parquet", ".pq"}
@@ -62,7 +62,7 @@ class Opener:
     _loaded: dict[Path, str] = field(default_factory=dict)
     _copies: dict[Path, Path] = field(default_factory=dict)
 
-    def open(self, source: Any, name: str = "The table") -> Table:
+    def open(self, source: Any, name: str = "The table") -> InputTable:
         """A path, a list of paths that are parts of one table, or a pandas, Polars or Arrow table."""
         if isinstance(source, str | PathLike):
             source = [source]
@@ -72,11 +72,11 @@ class Opener:
         name = str(paths[0]) + (" (or another of its parts)" if paths[1:] else "")
         return self.query(" UNION ALL BY NAME ".join(f"FROM {scan}" for scan in self._scans(paths)), name)
 
-    def query(self, sql: str, name: str) -> Table:
+    def query(self, sql: str, name: str) -> InputTable:
         with reading(name):
             relation = self.connection.sql(sql)
         types = dict(zip(relation.columns, map(str, relation.types), strict=True))
-        return Table(self.connection, name, f"({sql})", types, self.dates)
+        return InputTable(self.connection, name, f"({sql})", types, self.dates)
 
     def register(self, frame: Any) -> str:
         name = f"frame_{next(_numbers)}"

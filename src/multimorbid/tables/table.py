@@ -40,7 +40,7 @@ def is_missing(text: str) -> str:
 
 
 @dataclass
-class Table:
+class InputTable:
     connection: DuckDBPyConnection
     name: str
     sql: str

@@ -155,5 +155,5 @@ class _Sum:
 
 def _distinct(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     keys = [row.tobytes() for row in rows + 0.0]
-    places = {key: place for place, key in enumerate(dict.fromkeys(keys))}
-    return plain(rows[[keys.index(key) for key in places]]), np.array([places[key] for key in keys], int)
+    indices = {key: place for place, key in enumerate(dict.fromkeys(keys))}
+    return plain(rows[[keys.index(key) for key in indices]]), np.array([indices[key] for key in keys], int)

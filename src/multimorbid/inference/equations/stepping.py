@@ -125,8 +125,8 @@ class _Chances:
         held[block.holder, block.held] = True
         _kernels.record(people, block.rows, outcomes, held, self._ever, error, *living, mark, found)
         if self._spread is not None:
-            reach = self._layout.uncertainty.of_log_odds(self._spread, self._ever, *living, held.T)
-            found[3:, block.rows[people], mark] = reach[:, outcomes].take(people, axis=2).swapaxes(1, 2)
+            half_width = self._layout.uncertainty.of_log_odds(self._spread, self._ever, *living, held.T)
+            found[3:, block.rows[people], mark] = half_width[:, outcomes].take(people, axis=2).swapaxes(1, 2)
         return powers[people]
 
     def _step(self, number: int) -> _Step:

@@ -85,10 +85,10 @@ def place_of(network: Network, name: str) -> int:
 
 def _unknown(network: Network, name: str) -> InputError:
     spellings = spellings_of(network)
-    places = [spellings[close] for close in get_close_matches(name.casefold(), spellings, n=5, cutoff=0)]
+    indices = [spellings[close] for close in get_close_matches(name.casefold(), spellings, n=5, cutoff=0)]
     within = [place for spelling, place in spellings.items() if name.casefold() in spelling]
     ranges = [place for place, span in enumerate(network.conditions) if span[:3] <= name.upper()[:3] <= span[4:7]]
-    nearest = list(dict.fromkeys(ranges[:2] * any(map(str.isdigit, name)) + within[:3] + places))[:5]
+    nearest = list(dict.fromkeys(ranges[:2] * any(map(str.isdigit, name)) + within[:3] + indices))[:5]
     names = (dict.fromkeys([network.conditions[place], network.labels[place]]) for place in nearest)
     return InputError(f"The model has no condition {name!r}. The nearest are: {'; '.join(map(' '.join, names))}.")
 

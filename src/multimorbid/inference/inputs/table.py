@@ -80,8 +80,8 @@ class TableReader:
         profiles = {name: self._variable(columns[column], name, first_row) for column, name in self._variables.items()}
         years_since = np.full((len(table), len(self._network.conditions)), np.nan, np.float32)
         for column in self._lists:
-            rows, places, years = self._listed(columns[column], first_row)
-            np.fmin.at(years_since.reshape(-1), rows * years_since.shape[1] + places, years.astype(np.float32))
+            rows, indices, years = self._listed(columns[column], first_row)
+            np.fmin.at(years_since.reshape(-1), rows * years_since.shape[1] + indices, years.astype(np.float32))
         for column, place in self._flags.items():
             years_since[_read(columns[column], _flag, False, first_row) & np.isnan(years_since[:, place]), place] = (
                 np.inf
@@ -122,9 +122,9 @@ class TableReader:
         held: list[dict[int, float]] = [*_parsed(column.name, distinct, codes, first_row + rows, parse), {}]
         lengths = np.array([len(each) for each in held])
         entry = np.repeat((lengths.cumsum() - lengths)[codes], lengths[codes]) + counting(lengths[codes])
-        places = np.array([place for each in held for place in each], int)
+        indices = np.array([place for each in held for place in each], int)
         since = np.array([since for each in held for since in each.values()], float)
-        return rows.repeat(lengths[codes]), places[entry], since[entry] + years.repeat(lengths[codes])
+        return rows.repeat(lengths[codes]), indices[entry], since[entry] + years.repeat(lengths[codes])
 
     def _refuse_other_sex(self, people: People, first_row: int) -> None:
         network = self._network

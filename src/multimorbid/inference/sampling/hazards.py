@@ -37,14 +37,14 @@ def sampled_marginals(
     Nobody dies in these trajectories: each is weighted by its chance of being alive. And an onset counts by its hazard
     along the trajectory, not by whether it happened, so that a rare condition's risk is as sure as a common one's.
     """
-    places, groups, size = np.arange(len(network.conditions))[only], pools.shape[1], 0
+    indices, groups, size = np.arange(len(network.conditions))[only], pools.shape[1], 0
     sums = np.zeros((), np.float32)
     for thresholds in rounds:
         sums = sums + sample(network, wiring, course, people, thresholds, pools, without_deaths(course, wiring))[0]
         size += thresholds.shape[1]
     totals = Totals(*sums)
-    if (count := len(places)) < len(network.conditions):
-        totals = Totals(*(total.take(np.append(places, -1), axis=-1) for total in totals))
+    if (count := len(indices)) < len(network.conditions):
+        totals = Totals(*(total.take(np.append(indices, -1), axis=-1) for total in totals))
     totals = Totals(_running(np.add, totals.expected), _running(np.add, totals.onsets), totals.present)
     whole = Totals(*(total.sum(axis=1, keepdims=True) for total in totals)) if groups > 1 else totals
     held = people.states[:, None, None, only]

@@ -81,16 +81,16 @@ def changes_of(shard: Shard, design: Design, columns: Sequence[Column], first: n
         by_names[changing_in(design, column)].append(place)
     by_names.pop((), None)
     found = [(np.empty(0, np.int32), np.empty(0), np.empty(0, np.uint16), np.empty(0, np.float32))]
-    for names, places in by_names.items():
+    for names, indices in by_names.items():
         person, age, _ = map(np.concatenate, zip(*(_taken(shard, name) for name in names), strict=True))
         if names[1:]:
             order = _in_order(person, age)
             person, age = person[order], age[order]
-        values = columns_at(shard, design, [columns[place] for place in places], person, age).astype(np.float32)
+        values = columns_at(shard, design, [columns[place] for place in indices], person, age).astype(np.float32)
         before, is_first = np.roll(values, 1, axis=0), np.diff(person, prepend=-1) != 0
-        before[is_first] = first[person[is_first]][:, places]
+        before[is_first] = first[person[is_first]][:, indices]
         row, changed = np.nonzero(values != before)
-        found.append((person[row], age[row], np.array(places, np.uint16)[changed], values[row, changed]))
+        found.append((person[row], age[row], np.array(indices, np.uint16)[changed], values[row, changed]))
     person, *rest = map(np.concatenate, zip(*found, strict=True))
     order = _in_order(person, rest[0])
     return Changes(offsets_of(person, len(shard)), *(each[order] for each in rest))

@@ -17,7 +17,7 @@ from multimorbid.network.factors import numbers
 from multimorbid.outputs import first_few
 from multimorbid.progression.design.formula import Request, Terms, closed, parse
 from multimorbid.progression.design.round_values import round_values
-from multimorbid.progression.design.summary import Survey, rounded_like, survey
+from multimorbid.progression.design.summary import CovariateSummary, rounded_like, summarise
 from multimorbid.settings.progression import ProgressionSettings
 
 _AGE_COLUMNS = 5
@@ -37,7 +37,7 @@ def fit_design(cohort: Cohort, settings: ProgressionSettings, notes: list[str], 
     categories = list(dict.fromkeys(request.variable for request in requests if request.shape == "levels"))
     numeric = [request for request in requests if request.shape != "levels"]
     expressions = list(dict.fromkeys((each.variable, form) for each in numeric for form in ("x", each.expression)))
-    found = survey(cohort, categories, expressions, settings.seed, fewest)
+    found = summarise(cohort, categories, expressions, settings.seed, fewest)
 
     factors: dict[Request, Any] = {}
     for request in requests:
@@ -54,11 +54,11 @@ def fit_design(cohort: Cohort, settings: ProgressionSettings, notes: list[str], 
     if settings.components and (fixed := [request for request in factors if request.variable not in CLOCKS]):
         factors[_COMPONENT] = _components([factors.pop(request) for request in fixed], found.sample, settings)
         baseline, modifiers = (_replaced(terms, dict.fromkeys(fixed, _COMPONENT)) for terms in (baseline, modifiers))
-    places = {request: place for place, request in enumerate(factors)}
+    indices = {request: place for place, request in enumerate(factors)}
     design = Design(
         factors=tuple(factors.values()),
-        baseline_terms=tuple(tuple(map(places.__getitem__, term)) for term in baseline if set(term) <= set(places)),
-        modifier_terms=tuple(tuple(map(places.__getitem__, term)) for term in modifiers if set(term) <= set(places)),
+        baseline_terms=tuple(tuple(map(indices.__getitem__, term)) for term in baseline if set(term) <= set(indices)),
+        modifier_terms=tuple(tuple(map(indices.__getitem__, term)) for term in modifiers if set(term) <= set(indices)),
     )
     width = len(design.expand(design.baseline_terms)) - 1
     limits.refuse_above(limits.COVARIATE_COLUMNS, width, "covariate columns", "Use fewer terms, or --components.")
@@ -109,7 +109,7 @@ def _replaced(terms: Terms, changes: dict[Request, Request]) -> Terms:
     return closed([tuple(dict.fromkeys(changes.get(request, request) for request in term)) for term in terms])
 
 
-def _levels(request: Request, found: Survey, notes: list[str]) -> Factor | None:
+def _levels(request: Request, found: CovariateSummary, notes: list[str]) -> Factor | None:
     if request.variable in CLOCKS:
         low, high = np.floor(found.sample[request.variable].quantile([0.005, 0.995]))
         bands = Number(name=request.name, variable=request.variable, cuts=tuple(np.arange(low + 1, high + 1).tolist()))
@@ -127,7 +127,7 @@ def _levels(request: Request, found: Survey, notes: list[str]) -> Factor | None:
     return _standardised(factor, found)
 
 
-def _number(request: Request, found: Survey, notes: list[str]) -> Factor | None:
+def _number(request: Request, found: CovariateSummary, notes: list[str]) -> Factor | None:
     key = request.variable, request.expression
     values = evaluate(request.expression, numbers(found.sample, request.variable))
     if (bounds := found.bounds[key]) is None or np.isnan(values).all():
@@ -165,7 +165,7 @@ def _note_missing(request: Request, missing: int, flagged: bool, notes: list[str
 
 
 def _knots(
-    request: Request, values: np.ndarray, found: Survey, columns: int, bounds: tuple[float, float]
+    request: Request, values: np.ndarray, found: CovariateSummary, columns: int, bounds: tuple[float, float]
 ) -> tuple[float, ...]:
     shares = np.linspace(0.025, 0.975, columns + 1)
     knots = np.nanquantile(values, shares)
@@ -176,7 +176,7 @@ def _knots(
     return tuple(knots.tolist()) if len(knots) > 2 else ()
 
 
-def _standardised(factor: Number | Levels, found: Survey) -> Factor:
+def _standardised(factor: Number | Levels, found: CovariateSummary) -> Factor:
     """Centred and scaled, and for a curve made orthogonal, so that units and origin change nothing."""
     basis = pd.DataFrame(factor.basis(found.sample))
     centre, rotation = basis.mean().fillna(0.0).to_numpy(), np.eye(basis.shape[1]) / _DUMMY_SCALE
@@ -235,7 +235,7 @@ def _components(factors: Iterable[Number | Levels], sample: pd.DataFrame, settin
     return replace(factor, centre=tuple(pca.mean_.round(2).tolist()), rotation=_nested(rotation.round(3)))
 
 
-def _described(design: Design, found: Survey) -> Design:
+def _described(design: Design, found: CovariateSummary) -> Design:
     ranges: dict[str, tuple[float, float]] = {}
     typical: dict[str, float | str] = {}
     for factor in design.inputs:

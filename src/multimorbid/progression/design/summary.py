@@ -23,7 +23,7 @@ _MOST_EXTREMES = 10  # Enough to stop a few mistyped values from setting a numbe
 
 
 @dataclass(frozen=True)
-class Survey:
+class CovariateSummary:
     sample: pd.DataFrame
     """People with time at risk, each at a random moment of it."""
     onsets: pd.DataFrame
@@ -39,21 +39,21 @@ class Survey:
     """A missing value needs more people than this, since its term would cost every edge a coefficient."""
 
 
-def survey(
+def summarise(
     cohort: Cohort, categories: Sequence[str], expressions: Sequence[tuple[str, str]], seed: int, fewest: int
-) -> Survey:
+) -> CovariateSummary:
     tail = max(fewest, 1 + min(len(cohort) // _PEOPLE_PER_EXTREME, _MOST_EXTREMES))
     levels: dict[str, Counter[str | None]] = {variable: Counter() for variable in categories}
     missing = dict.fromkeys(expressions, 0)
     ends = dict.fromkeys(expressions, (np.empty(0), np.empty(0)))
-    for counts, tails in map_shards(_survey_shard, cohort.shards, categories, expressions, tail):
+    for counts, tails in map_shards(_summarise_shard, cohort.shards, categories, expressions, tail):
         for variable in categories:
             levels[variable].update(counts[variable])
         for key, (absent, lowest, highest) in tails.items():
             missing[key] += absent
             ends[key] = _tails(np.append(ends[key][0], lowest), np.append(ends[key][1], highest), tail)
     bounds = {key: _bounds(*ends[key], tail, key) or _bounds(*ends[key], fewest, key) for key in ends}
-    return Survey(*_sample(cohort, seed), levels, missing, bounds, fewest, tail - 1)
+    return CovariateSummary(*_sample(cohort, seed), levels, missing, bounds, fewest, tail - 1)
 
 
 def _bounds(lowest: np.ndarray, highest: np.ndarray, depth: int, key: tuple[str, str]) -> tuple[float, float] | None:
@@ -86,7 +86,7 @@ def _observed(shard: Shard) -> tuple[np.ndarray, pd.DataFrame, np.ndarray]:
     return seen, profiles, shard.periods.end[offsets[1:][seen] - 1] - profiles["age"].to_numpy()
 
 
-def _survey_shard(
+def _summarise_shard(
     shard: Shard, categories: Sequence[str], expressions: Sequence[tuple[str, str]], tail: int
 ) -> tuple[dict[str, dict[str | None, int]], dict[tuple[str, str], tuple[int, np.ndarray, np.ndarray]]]:
     _, profiles, span = _observed(shard)

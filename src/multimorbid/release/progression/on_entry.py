@@ -15,8 +15,8 @@ def released_initial_state(problem: Problem, largest: int) -> InitialState:
     seen, design = first_seen(problem), problem.frame.design
     cells, everybody = Cells.of(design, seen.profiles), np.arange(len(seen.profiles))
     numbers = cells.numbers(seen.profiles, everybody, seen.profiles, everybody)
-    places = numbers.ravel(), np.repeat(everybody, numbers.shape[1])
-    members = sparse.csr_array((np.ones(numbers.size, np.float32), places), shape=(cells.size, len(everybody)))
+    indices = numbers.ravel(), np.repeat(everybody, numbers.shape[1])
+    members = sparse.csr_array((np.ones(numbers.size, np.float32), indices), shape=(cells.size, len(everybody)))
     has, lacks = seen.states.astype(np.float32), (seen.allowed & ~seen.states).astype(np.float32)
     holders, others = has.sum(axis=0), lacks.sum(axis=0)
 
