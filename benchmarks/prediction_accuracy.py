@@ -26,7 +26,7 @@ from tests.evaluation.after_diagnosis import NAFLD_CASES, arrest_cohort, cross_f
 EVERY_MODEL = ["fctbn", "demographics", "boosting", "ctbn", "mtbn", "lrmcl"]
 BOOSTED_OUTCOMES, BOOSTED_YEARS = 11, 2
 """Boosting takes a second for each outcome and horizon, so it gets the commonest, at the last horizon up to this."""
-LANDMARKS = 20_000
+LANDMARKS = 12_000
 
 
 def after_diagnosis():

@@ -66,6 +66,7 @@ def _inputs(landmarks: Landmarks, variables: Sequence[str], common: np.ndarray) 
     people = demographics(landmarks, variables)
     columns = pd.get_dummies(people).to_numpy(float) if len(variables) else np.zeros((len(landmarks), 0))
     # 0 if absent, 1 if long-standing and 2 if new today, so that one split can ask whether or how lately.
-    recency = np.nan_to_num(1 + 1 / (1 + landmarks.years_since))
+    # Few distinct values spare scikit-learn the weighted quantiles of each column.
+    recency = np.nan_to_num(1 + 1 / (1 + landmarks.years_since)).round(2)
     counts = [(landmarks.years_since <= years).sum(axis=1) for years in (0, *WINDOWS, np.inf)]
     return np.column_stack([columns, recency[:, common], recency.max(axis=1, initial=0), *counts])
