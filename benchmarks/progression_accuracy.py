@@ -52,7 +52,9 @@ def panels():
 
 def sampled_errors():
     """The fit of a large cohort, against the same edges fitted to the end on everybody with the exact information."""
-    problem = problem_of(mm.Cohort.from_records(mm.read(extract(200_000, kind="realistic"))), stability_draws=0)
+    problem = problem_of(
+        mm.Cohort.from_records(mm.read(extract(100_000, kind="realistic", conditions=20))), stability_draws=0
+    )
     with patch.object(sample, "_LARGEST_SHARE", 1):
         learnt, rows = learn(problem), []
     problem = problem_of(problem.cohort)

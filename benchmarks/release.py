@@ -3,8 +3,8 @@
 import pandas as pd
 
 import multimorbid as mm
-from benchmarks.harness import show
-from benchmarks.prediction_accuracy import delphi, nafld
+from benchmarks.harness import DATA, show
+from benchmarks.prediction_accuracy import cohort_in, nafld_cohort
 from multimorbid.release.progression import ReleasedCTBN
 
 SPLITS = 3
@@ -24,7 +24,7 @@ def costs(cohort):
 
 
 if __name__ == "__main__":
-    for load in (nafld, delphi):
-        found = pd.DataFrame(costs(load()[0]))
-        show(f"{load.__name__}: mean AUC for new cases", found)
+    for name, cohort in {"NAFLD": nafld_cohort(DATA), "Delphi": cohort_in("delphi_synthetic")}.items():
+        found = pd.DataFrame(costs(cohort))
+        show(f"{name}: mean AUC for new cases", found)
         show("Over the splits", found.drop(columns="split").groupby("years", as_index=False).mean())

@@ -56,13 +56,14 @@ def test_the_methods_follow_the_settings_that_were_used(study, searched):
     default, other = (" ".join(methods(Results(each)).paragraphs) for each in (study, searched))
     for phrase in (
         "separately by sex",
-        "set by the Benjamini-Hochberg bound for a false discovery rate of 5%.",
+        "by 5-fold cross-validation",
         "likelihood of held-out people",
     ):
         assert phrase in default
         assert phrase not in other
     assert "time since its parent began" in default
-    for phrase in ("chosen by BIC", "Gaussian mixture", "cophenetic"):
+    assert "set by the Benjamini-Hochberg bound for a false discovery rate of 5%" in default
+    for phrase in ("by BIC", "Gaussian mixture", "cophenetic"):
         assert phrase in other
         assert phrase not in default
 

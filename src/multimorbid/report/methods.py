@@ -173,10 +173,11 @@ def _progression(written: Methods, results: Results, settings: dict[str, Any]) -
     modifiers = list(dict.fromkeys(re.sub(r"\[.*?\]", "", name) for name in network.design.modifier_names[1:]))
     modelled = {"onset": True, "remission": network.possible[size:-1].any(), "death": network.possible[-1]}
     chosen = curve["penalty"][curve["chosen"]].tolist() if len(curve) else []
-    rule = {"cv": f"chosen by {settings['folds']}-fold cross-validation over people", "bic": "chosen by BIC"}
+    rule = {"cv": f"{settings['folds']}-fold cross-validation over people", "bic": "BIC"}
     rate = f"{100 * settings['false_edges']:g}%"
     bound = f"set by the Benjamini-Hochberg bound for a false discovery rate of {rate}"
-    is_bounded = settings["penalty"] in rule and not settings["penalties"]
+    judge = rule.get(settings["penalty"])
+    is_bounded = judge and not settings["penalties"]
     is_at_bound = is_bounded and bool(chosen) and chosen[0] == curve["penalty"].min()
     windows = results.study.resolved("progression").get("windows")
     written.add(
@@ -195,7 +196,8 @@ def _progression(written: Methods, results: Results, settings: dict[str, Any]) -
         " which the order of two diagnoses is unreliable; for death that window counted too.",
         settings["lag"] and f"The first {words.years(settings['lag'])} after a parent's onset was left out.",
         f"Edges were selected by an adaptive group lasso, with a penalty{''.join(f' of {at:.3g}' for at in chosen)}"
-        f" {bound if is_at_bound else rule.get(settings['penalty'], 'set beforehand')}.",
+        f" {bound if is_at_bound else f'chosen by {judge}' if judge else 'set beforehand'}.",
+        is_at_bound and f"No higher penalty did better by {judge}.",
         is_bounded and not is_at_bound and f"No penalty was tried that would let over {rate} of edges be false.",
         size > settings["max_parents"] and f"Each condition had at most {settings['max_parents']} candidate parents.",
         settings["require"] and f"These edges were required: {', '.join(settings['require'])}.",
