@@ -16,9 +16,9 @@ def main(checkout, people=2_200_000, kind="clusters"):
         for size in (2_000, int(people)):  # The first compiles the kernels, which is not what is measured.
             study = WORK / f"{name}-{kind}-{size}"
             shutil.rmtree(study, ignore_errors=True)
-            timed_command("cohort", extract(size, **shape), "--out", study, checkout=source)
+            reading = timed_command("cohort", extract(size, **shape), "--out", study, checkout=source)
             seconds, peak = timed_command("progression", study, checkout=source)
-        rows.append({"commit": name, "seconds": seconds, "GiB": peak})
+        rows.append({"commit": name, "seconds": seconds, "GiB": peak, "cohort s": reading[0], "cohort GiB": reading[1]})
     show(f"progression on {int(people):,} people ({kind})", rows)
 
 
