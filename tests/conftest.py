@@ -15,8 +15,3 @@ def data():
     if not folder.is_dir():
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{folder} is absent")
     return folder
-
-
-def pytest_collection_modifyitems(items):
-    """The test of the install compiles every kernel on one core. Run last, it would leave the other idle."""
-    items.sort(key=lambda item: item.path.name != "test_install.py")
