@@ -64,6 +64,7 @@ def test_the_report_has_it_and_the_study_s_own_file_runs_it_again(study, tmp_pat
     pd.testing.assert_frame_equal(again.table("follow_ratios.csv"), study.table("follow_ratios.csv"))
     assert not again.has("project")
     assert "Aalen-Johansen" in " ".join(methods(Results(again)).paragraphs)
+    assert "Aalen-Johansen" in (again.run("report").path / "report.html").read_text("utf-8")
 
 
 def test_a_diagnosis_of_one_person_shows_nothing(tmp_path):

@@ -187,6 +187,7 @@ def test_the_command_writes_tables_and_a_report(tmp_path):
         mm.report.figures(study)
     )
     assert "progression" in study.records["project"].follows
+    assert not study.run("progression", stability_draws=0, max_parents=0).has("project")
 
 
 @pytest.mark.parametrize(

@@ -269,8 +269,7 @@ def test_the_twins_export_the_same(exported):
                 for column in MAY_DIFFER["edges.csv"]:  # The saved model holds a copy of that table.
                     one = {key: another.get(key) if f"/edges/columns/{column}/" in key else one[key] for key in one}
                 assert one.keys() == another.keys()
-                compared = [key for key in one if not any(column in key for column in MAY_DIFFER["edges.csv"])]
-                assert {key: (one[key], another[key]) for key in compared if not is_near(one[key], another[key])} == {}
+                assert {key: (one[key], another[key]) for key in one if not is_near(one[key], another[key])} == {}
 
 
 def test_the_path_gives_no_evidence_that_rests_on_a_hidden_count(exported):
