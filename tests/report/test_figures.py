@@ -1,6 +1,8 @@
 import html
 import re
 import shutil
+import subprocess
+from dataclasses import replace
 
 import networkx as nx
 import numpy as np
@@ -11,7 +13,9 @@ from hypothesis import strategies as st
 
 import multimorbid as mm
 from multimorbid.release.progression import ReleasedCTBN
-from multimorbid.report.figure import draw_together
+from multimorbid.report.drawing import drawing
+from multimorbid.report.figure import Figure
+from multimorbid.report.marks import mark, plot
 from multimorbid.report.methods import methods
 from multimorbid.report.network import NetworkDiagram, Ring
 from multimorbid.report.results import Results
@@ -86,12 +90,22 @@ def test_a_figure_is_saved_in_the_format_of_its_name(figures, tmp_path, ending, 
     assert (tmp_path / f"forest.{ending}").read_bytes().startswith(start)
 
 
-def test_figures_drawn_in_other_processes_are_the_same(study, figures):
-    again = list(mm.report.figures(study).values())[:10]
-    with mm.using(threads=2):
-        draw_together(again)
-    for figure in again[:3]:
-        assert vars(figure)["svg"] == figures[figure.name].svg
+@pytest.mark.parametrize("threads", [1, 2])
+def test_figures_drawn_in_another_process_are_the_same(figures, threads):
+    wide_letters = Figure("wide", "", "", pd.DataFrame(), plot(mark({"type": "text", "text": "糖尿病" * 20, "x": 0})))
+    wide_letters.spec["data"] = {"values": [{}]}
+    originals = [figures["flow"], wide_letters, figures["forest"], figures["cluster_kappa_F"]]
+    copies = [replace(figure) for figure in originals]
+    with mm.using(threads=threads), drawing() as drawings:
+        drawings.begin(copies)
+        assert ("svg" in vars(copies[-1])) == (threads == 1)
+    assert ["svg" in vars(copy) for copy in copies] == [True, False, True, True]
+    assert [copy.svg for copy in copies] == [figure.svg for figure in originals]
+
+
+def test_a_figure_that_cannot_be_drawn_stops_the_report():
+    with pytest.raises(subprocess.CalledProcessError), drawing() as drawings:
+        drawings.begin([Figure("broken", "", "", pd.DataFrame(), {"mark": "no such mark"})])
 
 
 def test_an_unknown_format_is_refused(figures, tmp_path):

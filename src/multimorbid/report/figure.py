@@ -1,8 +1,6 @@
 """A figure: one definition that gives SVG, PNG, PDF, an Altair chart, and the numbers behind it."""
 
 import json
-import subprocess
-import sys
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 import vl_convert
 
-from multimorbid.compute import current, map_tasks
 from multimorbid.errors import InputError
 from multimorbid.report import renderer
 from multimorbid.report.marks import THEME, Spec
@@ -22,8 +19,6 @@ if TYPE_CHECKING:
     from multimorbid.report.network import NetworkDiagram
 
 _PNG_SCALE = 3
-_MOST_RENDERERS = 4
-_FIGURES_WORTH_A_PROCESS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,14 +35,14 @@ class Figure:
 
     @cached_property
     def svg(self) -> str:
-        return renderer.to_svg(self._json)
+        return renderer.to_svg(self.vega_lite)
 
     @property
     def chart(self) -> Any:
         """The figure as an Altair chart, to restyle or combine."""
         import altair
 
-        return altair.Chart.from_json(self._json)
+        return altair.Chart.from_json(self.vega_lite)
 
     def save(self, path: str | Path) -> None:
         """Write the picture (.svg, .png, .pdf), its numbers (.csv) or, for a network, its graph (.graphml)."""
@@ -66,24 +61,11 @@ class Figure:
             case _:
                 raise InputError(f"Cannot write {path.name}. Use .svg, .png, .pdf, .csv or, for a network, .graphml.")
 
-    @property
-    def _json(self) -> str:
+    @cached_property
+    def vega_lite(self) -> str:
+        """The specification with the house style, as JSON."""
         # A control character in a label would abort the renderer, and the process with it.
         return json.dumps(printable(self.spec) | {"config": THEME})
 
     def _repr_svg_(self) -> str:
         return self.svg
-
-
-def draw_together(figures: list[Figure]) -> None:
-    """Fill in each figure's `svg` on several cores. The renderer holds the GIL, so that takes processes."""
-    workers = min(current().threads, _MOST_RENDERERS, len(figures) // _FIGURES_WORTH_A_PROCESS)
-    if workers > 1:
-        list(map_tasks(_draw_apart, [figures[start::workers] for start in range(workers)], label="Drawing figures"))
-
-
-def _draw_apart(figures: list[Figure]) -> None:
-    specs = json.dumps([figure._json for figure in figures])
-    drawn = subprocess.check_output([sys.executable, "-P", renderer.__file__], input=specs, text=True)
-    for figure, svg in zip(figures, json.loads(drawn), strict=True):
-        vars(figure)["svg"] = svg

@@ -12,6 +12,7 @@ from markupsafe import Markup
 
 from multimorbid.report import words
 from multimorbid.report.checklists import checklists
+from multimorbid.report.drawing import Drawings
 from multimorbid.report.figure import Figure
 from multimorbid.report.methods import methods
 from multimorbid.report.renderer import ID
@@ -30,14 +31,14 @@ class _Picture(NamedTuple):
     is_wide: bool
 
 
-def page(results: Results, sections: list[Section], title: str | None, scripts: bool) -> str:
+def page(results: Results, sections: list[Section], drawings: Drawings, title: str | None, scripts: bool) -> str:
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).with_name("assets")),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
     )
-    environment.filters["inline"] = _inline
+    environment.filters["inline"] = partial(_inline, drawings)
     environment.filters["csv"] = partial(_csv, results)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     banners = [note for note in results.study.notes("cohort") if note.startswith(SIMULATED)]
@@ -74,8 +75,8 @@ def _csv(results: Results, figure: Figure) -> str:
     return text.getvalue()
 
 
-def _inline(figure: Figure) -> _Picture:
+def _inline(drawings: Drawings, figure: Figure) -> _Picture:
     """Vega has escaped the text. Its ids start afresh in each picture, so on one page they need a prefix."""
-    svg = ID.sub(rf"\g<1>{figure.name}-\g<2>", figure.svg)
+    svg = ID.sub(rf"\g<1>{figure.name}-\g<2>", drawings.svg(figure))
     width = float(re.findall(r' width="([\d.]+)"', svg[: svg.index(">")])[0])
     return _Picture(Markup(svg), width, width > _HALF_PAGE)

@@ -1,8 +1,9 @@
-"""Vega-Lite to SVG. As a script it turns a JSON list of the one into a list of the other, so it imports little."""
+"""Vega-Lite to SVG. As a script it draws each file that its input names, so it imports little."""
 
-import json
 import re
+import signal
 import sys
+from pathlib import Path
 
 import vl_convert
 
@@ -22,4 +23,8 @@ def to_svg(spec: str) -> str:
 
 
 if __name__ == "__main__":
-    json.dump([to_svg(spec) for spec in json.load(sys.stdin)], sys.stdout)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to report, and it then ends this process.
+    for line in sys.stdin:
+        path = Path(line.strip())
+        path.with_suffix(".svg").write_text(to_svg(path.read_text("ascii")), "utf-8")
+        print(flush=True)

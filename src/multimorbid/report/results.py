@@ -57,9 +57,11 @@ class Results:
 
     def with_labels(self, table: pd.DataFrame) -> pd.DataFrame:
         """With a column of names after each column of conditions' codes."""
-        table = table.copy()
-        for name in table.columns.difference(["condition"] * ("label" in table)):
-            values = set(table[name].dropna()) - {""}
+        table = table.copy(deep=False)
+        for name in table.select_dtypes(exclude=["number", "bool"]).columns.difference(
+            ["condition"] * ("label" in table)
+        ):
+            values = {value for value in table[name].unique() if pd.notna(value) and value != ""}
             if values and values <= self.labels.keys() and any(self.label(value) != value for value in values):
                 table.insert(list(table).index(name) + 1, f"{name}_label", table[name].map(self.labels))
         return table

@@ -1,5 +1,6 @@
 """What the report holds, section by section."""
 
+from collections.abc import Iterable, Iterator
 from functools import partial
 from types import ModuleType
 
@@ -24,23 +25,23 @@ from multimorbid.report.strata import Stratum, strata
 SIMULATED = "Simulated data"
 
 
-def sections(results: Results, seed: int) -> list[Section]:
+def sections(results: Results, seed: int) -> Iterator[Section]:
+    """One at a time, so that the first one's figures can be drawn while the rest are made."""
     risks = Risks(results, results.network, seed) if results.network and len(results["edges"]) else None
-    made = [
-        _conditions(results, risks),
-        _cohort(results),
-        _description(results),
-        _clusters(results),
-        _progression(results),
-        _on_request(results, "follow", prognosis_section),
-        _risks(risks) if risks else None,
-        _evaluation(results),
-        _on_request(results, "project", projection_section),
-    ]
-    return [section for section in made if section]
+    if results.subjects:
+        yield _conditions(results, risks)
+    yield _cohort(results)
+    yield _description(results)
+    yield _clusters(results)
+    yield _progression(results)
+    yield from _on_request(results, "follow", prognosis_section)
+    if risks:
+        yield _risks(risks)
+    yield _evaluation(results)
+    yield from _on_request(results, "project", projection_section)
 
 
-def figures_of(sections: list[Section]) -> dict[str, Figure]:
+def figures_of(sections: Iterable[Section]) -> dict[str, Figure]:
     parts = (part for section in sections for part in section.parts)
     return {figure.name: figure for part in parts for figure in (*part.figures, *part.checks)}
 
@@ -51,11 +52,12 @@ def _not_run(results: Results, stage: str, anchor: str, title: str) -> Section:
     return Section(anchor, title, "Not part of this report.", lead)
 
 
-def _on_request(results: Results, stage: str, writer: ModuleType) -> Section | None:
+def _on_request(results: Results, stage: str, writer: ModuleType) -> Iterator[Section]:
     """A stage that nobody asked for is not missed."""
     if results.study.has(stage):
-        return writer.section(results)
-    return _not_run(results, stage, writer.ANCHOR, writer.TITLE) if stage in results.study.records else None
+        yield writer.section(results)
+    elif stage in results.study.records:
+        yield _not_run(results, stage, writer.ANCHOR, writer.TITLE)
 
 
 def _cohort(results: Results) -> Section:
@@ -75,9 +77,7 @@ def _cohort(results: Results) -> Section:
     )
 
 
-def _conditions(results: Results, risks: Risks | None) -> Section | None:
-    if not results.subjects:
-        return None
+def _conditions(results: Results, risks: Risks | None) -> Section:
     lead = "All that this study says of one condition."
     if len(results["edges"]):
         lead += (

@@ -7,7 +7,8 @@ from pathlib import Path
 from multimorbid import progress
 from multimorbid.errors import InputError
 from multimorbid.outputs import Outputs
-from multimorbid.report.figure import Figure, draw_together
+from multimorbid.report.drawing import drawing
+from multimorbid.report.figure import Figure
 from multimorbid.report.page import page
 from multimorbid.report.results import Results
 from multimorbid.report.sections import figures_of, sections
@@ -23,13 +24,17 @@ def run(study: StudyFolder, settings: ReportSettings) -> Outputs:
     if not study.has("cohort"):
         raise InputError(f"{study.path} holds no cohort. Run `multimorbid cohort SOURCE --out {study.path}` first.")
     results = Results(study)
-    content = sections(results, settings.seed)
-    figures = list(figures_of(content).values())
-    draw_together(figures)
     scripts = study.rule.regime.allows_scripts and not settings.static
+    content = []
+    with drawing() as drawings:
+        for section in sections(results, settings.seed):
+            content.append(section)
+            drawings.begin(figures_of([section]).values())
+        text = page(results, content, drawings, settings.title, scripts)
+    figures = list(figures_of(content).values())
     outputs = Outputs(notes=list(results.certificate.warnings))
     outputs.files[FIGURES] = partial(_export, figures, settings.figures, study.rule)
-    outputs.files[PAGE] = lambda path: path.write_text(page(results, content, settings.title, scripts), "utf-8")
+    outputs.files[PAGE] = lambda path: path.write_text(text, "utf-8")
     if not study.rule.regime.accepts(MANIFEST):
         outputs.files[SETTINGS] = lambda path: path.write_text(_settings_text(study), "utf-8")
     outputs.files[STATEMENT] = lambda path: path.write_text(statement(results, figures, path.parent, scripts), "utf-8")

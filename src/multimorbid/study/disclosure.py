@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import IO
 
+import numpy as np
 import pandas as pd
 
 from multimorbid.outputs import Table
@@ -29,11 +30,13 @@ def write_table(name: str, table: Table, rule: DisclosureSettings, place: Callab
 
 def write_csv(frame: pd.DataFrame, target: str | Path | IO[str]) -> None:
     """Write a table whose text no spreadsheet runs as a formula, and that `read_csv` gives back as it was."""
-    text = {name: frame[name].astype("str") for name in frame if _is_text(frame[name])}
-    quoting = csv.QUOTE_NONNUMERIC if any(map(_needs_quotes, text.values())) else csv.QUOTE_MINIMAL
+    text = {name: column.astype("str") for name, column in frame.items() if _is_text(column)}
+    distinct = {name: [value for value in column.unique() if isinstance(value, str)] for name, column in text.items()}
+    quoting = csv.QUOTE_NONNUMERIC if any(map(_needs_quotes, distinct.values())) else csv.QUOTE_MINIMAL
     guarded = frame.copy(deep=False)
     for name, column in text.items():
-        guarded[name] = column.map({value: _guard(value) for value in column.dropna().unique()})
+        guards = {value: _guard(value) for value in distinct[name]}
+        guarded[name] = column if list(guards.values()) == distinct[name] else column.map(guards)
     guarded.rename(columns=lambda name: _guard(str(name))).to_csv(
         target, index=False, quoting=quoting, lineterminator="\n"
     )
@@ -65,9 +68,11 @@ def read_csv(path: str | Path, *later_parts: str | Path) -> pd.DataFrame:
         skip_blank_lines=False,
         low_memory=False,
     )
-    for name, (_, column) in zip(frame.columns, typed.items(), strict=True):
-        frame[name] = frame[name].str.removeprefix("'") if len(column) and _is_text(column) else column
-    return frame.rename(columns=lambda name: name.removeprefix("'"))
+    columns = {
+        name.removeprefix("'"): frame[name].str.removeprefix("'") if len(column) and _is_text(column) else column
+        for name, (_, column) in zip(frame.columns, typed.items(), strict=True)
+    }
+    return pd.DataFrame(columns, copy=False)
 
 
 def _guard(text: str) -> str:
@@ -78,8 +83,7 @@ def _is_text(column: pd.Series) -> bool:
     return not pd.api.types.is_numeric_dtype(column) and pd.api.types.infer_dtype(column) != "boolean"
 
 
-def _needs_quotes(text: pd.Series) -> bool:
+def _needs_quotes(values: list[str]) -> bool:
     """Whether some cell would otherwise be read as a number, a truth value or the end of a line."""
-    values = pd.Series(text.dropna().unique(), dtype="str")
-    is_number = pd.to_numeric(values, errors="coerce").notna()
-    return bool((is_number | values.str.contains(r"(?i)^(?:true|false)$|\r")).any())
+    numbers = pd.to_numeric(np.array(values, object), errors="coerce")
+    return bool(pd.notna(numbers).any()) or any(value.lower() in ("true", "false") or "\r" in value for value in values)
