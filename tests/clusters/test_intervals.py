@@ -117,5 +117,23 @@ def test_links():
 def test_relative_risks():
     across_clusters, within = relative_risk_coverage()
     assert 0.92 < across_clusters < 0.985
-    # The variance is that of unrelated conditions, which is too large where most who have one have the other.
-    assert 0.95 < within < 0.998
+    assert 0.92 < within < 0.985
+
+
+def test_relative_risks_that_differ_by_age():
+    """Each of ten pairs is rare and closely tied in the young, and common and loosely tied in the old."""
+    random, people = np.random.default_rng(1), SAMPLES * 1_000
+    # The chances of neither, the first alone, the second alone and both.
+    chances = np.array([[0.93, 0.01, 0.02, 0.04], [0.25, 0.15, 0.2, 0.4]])
+    is_old = random.integers(2, size=people)
+    state = (random.random((people, 10, 1)) > chances.cumsum(axis=1)[is_old, None]).sum(axis=2)
+    person, pair, member = np.nonzero(state[..., None] & [1, 2])
+    start = 30 + 40 * is_old
+    events = pd.DataFrame({"person": person, "code": np.take(CONDITIONS, 2 * pair + member), "age": start[person] + 3})
+    spells = pd.DataFrame({"person": np.arange(people), "start_age": start, "end_age": start + 5})
+    everyone = cohort_of(events, spells.assign(sample=spells["person"] % SAMPLES), conditions="as-is")
+    found = pd.concat(condition_pairs(everyone.where("sample", at)) for at in range(SAMPLES))
+    is_tied = found["first"].map(CONDITIONS.index) // 2 == found["second"].map(CONDITIONS.index) // 2
+    tied = chances[:, 3].sum() / ((chances[:, 1] + chances[:, 3]) @ (chances[:, 2] + chances[:, 3]))
+    covered = pd.Series(np.where(is_tied, tied, 1), found.index).between(found["low"], found["high"])
+    assert covered.groupby(is_tied.to_numpy()).mean().between(0.92, 0.985).tolist() == [True, True]

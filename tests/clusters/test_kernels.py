@@ -194,6 +194,13 @@ def test_pairs_of_conditions():
         order = [np.sign(p.onsets[b] - p.onsets[a]) for p in people if {a, b} <= set(p.onsets)]
         assert row.people == sum({a, b} <= person.ever for person in people)
         assert row.relative_risk == pytest.approx(row.people / expected, abs=1e-4)
+        moves = [
+            (a in x and b in x) - row.relative_risk * ((a in x) * q + (b in x) * p - p * q)
+            for cell in cells.values()
+            for p, q in [np.mean([(a in x, b in x) for x in cell], axis=0)]
+            for x in cell
+        ]
+        assert np.log(row.high / row.low) == pytest.approx(2 * 1.96 * np.linalg.norm(moves) / row.people, rel=1e-3)
         assert row.lead_people == np.count_nonzero(order)
         assert row.lead == pytest.approx(order.count(1) / np.count_nonzero(order), abs=1e-4)
 

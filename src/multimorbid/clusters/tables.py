@@ -16,7 +16,8 @@ _COLUMNS = {
     "tau tau_low tau_high lead lead_low lead_high lead_expected direction_q_value people in_network directed "
     "noise before after null_people together source_people target_people total",
     "pairs": "first second people expected variance relative_risk low high p_value q_value "
-    "lead lead_low lead_high lead_expected lead_people direction_q_value before after null_people",
+    "lead lead_low lead_high lead_expected lead_people direction_q_value before after null_people "
+    "dispersion_linear dispersion_square",
     "scores": "stratum list score top value null_mean null_low null_high p_value shuffled_mean",
     "ranks": "stratum sigma rank held_out held_out_se cophenetic pair_score chosen",
     "cuts": "stratum cut top value chosen",

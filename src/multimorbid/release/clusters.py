@@ -154,12 +154,8 @@ def _released_pairs(pairs: pd.DataFrame, negligible_link: float, largest_hidden:
         pairs = _with_rounded_order(pairs, "lead_people", largest_hidden)
         pairs.loc[turned, ["first", "second"]] = pairs.loc[turned, ["second", "first"]].to_numpy()
         people = np.where(pairs["people"] > largest_hidden, rounded(pairs["people"], largest_hidden), pairs["people"])
-        pairs = pairs.assign(
-            people=people,
-            variance=pairs["variance"] + (ROUND_TO**2 - 1) / 12,
-            lead_people=np.minimum(pairs["lead_people"], people),
-        )
-        pairs = with_tests(pairs, negligible_link)
+        pairs = pairs.assign(people=people, lead_people=np.minimum(pairs["lead_people"], people))
+        pairs = with_tests(pairs, negligible_link, rounding_variance=(ROUND_TO**2 - 1) / 12)
     return pairs[pairs["people"] > largest_hidden]
 
 

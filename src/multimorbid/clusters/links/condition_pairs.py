@@ -24,9 +24,9 @@ _MOST_WHEN_NONE_IS_SEEN = -np.log(0.025)
 
 class _ComorbidityCounts(NamedTuple):
     both: np.ndarray
-    holders: np.ndarray
-    """Cells × conditions, where a cell is a sex, a band of age at entry and a band of age at exit."""
-    people: np.ndarray
+    """Conditions × conditions, above the diagonal: people."""
+    prevalences: np.ndarray
+    """Over those people, the two prevalences in their cell: added above the diagonal, and multiplied below it."""
     order: OrderCounts
 
 
@@ -39,9 +39,13 @@ def condition_pairs(cohort: Cohort, negligible_link: float = FactorSettings.negl
     """
     FactorSettings(negligible_link=negligible_link).checked()
     band = next(years for size, years in _BAND_BY_SIZE if len(cohort) < size)
-    counts = sum_over_shards(_count, cohort.shards, len(cohort.conditions), band, label="Pairs of conditions")
+    people, holders = sum_over_shards(_count_cells, cohort.shards, len(cohort.conditions), band)
+    occupied = np.flatnonzero(people)
+    people, prevalence = people[occupied, None], holders[occupied] / people[occupied, None]
+    counts = sum_over_shards(_count_pairs, cohort.shards, band, occupied, prevalence, label="Pairs of conditions")
     with one_blas_thread():
-        expected, variance = _under_independence(counts)
+        expected, variance = _under_independence(people, prevalence)
+        linear, square = _dispersion(counts, people, prevalence, expected)
         one, other = np.nonzero(np.triu(variance > 0, 1))
         before = counts.order.before
         first, second = np.where(before[one, other] >= before[other, one], (one, other), (other, one))
@@ -50,20 +54,29 @@ def condition_pairs(cohort: Cohort, negligible_link: float = FactorSettings.negl
     columns = {
         "first": names.take(first),
         "second": names.take(second),
-        "people": (counts.both + counts.both.T)[first, second],
+        "people": counts.both[one, other],
         "expected": expected[first, second],
         "variance": variance[first, second],
+        "dispersion_linear": linear[one, other],
+        "dispersion_square": square[one, other],
         "lead_people": order["before"] + order["after"],
     }
     return with_tests(pd.DataFrame(columns | order), negligible_link)
 
 
-def with_tests(pairs: pd.DataFrame, negligible_link: float) -> pd.DataFrame:
-    """Pairs with their estimates and tests worked out from their counts. `people` is a Poisson count, scaled."""
+def with_tests(pairs: pd.DataFrame, negligible_link: float, rounding_variance: float = 0) -> pd.DataFrame:
+    """Pairs with their estimates and tests worked out from their counts.
+
+    The test takes `people` as a Poisson count, scaled to its `variance` under independence. The interval cannot use that
+    variance, which is too large where most who have one condition have the other.
+    """
     people, expected, variance = pairs[["people", "expected", "variance"]].to_numpy(float).T
-    scale, ratio = expected / variance, people / expected
+    scale, ratio = expected / (variance + rounding_variance), people / expected
     p_value = chdtrc(1, 2 * scale * kl_div(people, expected))
-    margin = np.exp(Z_95 / np.sqrt(scale * np.maximum(people, 1)))
+    dispersion = 1 + ratio * pairs["dispersion_linear"].to_numpy() + ratio**2 * pairs["dispersion_square"].to_numpy()
+    # Where all who have one condition have the other, the estimate nears zero. No count is surer than one person.
+    error = np.sqrt(np.maximum(people * dispersion, 1) + rounding_variance)
+    margin = np.exp(Z_95 * error / np.maximum(people, 1))
     pairs = pairs.assign(
         relative_risk=ratio,
         low=ratio / margin,
@@ -76,27 +89,53 @@ def with_tests(pairs: pd.DataFrame, negligible_link: float) -> pd.DataFrame:
     return stacked("pairs", [pairs.sort_values(order, ascending=[True, False, True, True])])
 
 
-def _under_independence(counts: _ComorbidityCounts) -> tuple[np.ndarray, np.ndarray]:
+def _under_independence(people: np.ndarray, prevalence: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The hypergeometric mean and variance of the people with both, added over cells."""
-    occupied = counts.people > 0
-    people, holders = counts.people[occupied, None], counts.holders[occupied].astype(float)
-    mean, spread = holders / np.sqrt(people), holders * (1 - holders / people) / np.sqrt(np.maximum(people - 1, 1))
+    mean, spread = prevalence * np.sqrt(people), prevalence * (1 - prevalence) * people / np.sqrt((people - 1).clip(1))
     return mean.T @ mean, spread.T @ spread
 
 
-def _count(shard: Shard, conditions: int, band: int) -> _ComorbidityCounts:
-    episodes, sex, span = shard.episodes, sex_of(shard), observed_span(shard)
-    entered, left = year_of(span).T.astype(np.int64) // band
+def _dispersion(
+    counts: _ComorbidityCounts, people: np.ndarray, prevalence: np.ndarray, expected: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Upper triangles b and c, such that the variance of log R is (1 + bR + cR²) / the people with both.
+
+    This is the delta method. In a cell with prevalences p and q, a person with flags x and y moves observed less
+    R × expected by xy - R(xq + yp - pq), and the variance of that difference is the sum of these squared.
+    """
+    both, squares = counts.both.clip(1), prevalence**2
+    sums, products = counts.prevalences / both, counts.prevalences.T / both
+    uneven = (people * squares).T @ prevalence
+    from_margins = (uneven + uneven.T - 3 * (people * squares).T @ squares) / np.where(expected > 0, expected, 1)
+    return from_margins - 2 * (sums - products), 2 * products
+
+
+def _cells(shard: Shard, band: int) -> tuple[np.ndarray, int]:
+    """Each person's cell, which is a sex, a band of age at entry and a band of age at exit; and how many there are."""
+    entered, left = year_of(observed_span(shard)).T.astype(np.int64) // band
     bands = -(-AGES // band)
     cells = bands * (bands + 1) // 2
-    cell = sex * cells + left * (left + 1) // 2 + entered
-    both, holders = (np.zeros((rows, conditions), np.int32) for rows in (conditions, len(SEXES) * cells))
-    _add(episodes.offsets, episodes.condition, episodes.first, cell, np.empty(conditions, np.uint16), both, holders)
+    return sex_of(shard) * cells + left * (left + 1) // 2 + entered, len(SEXES) * cells
+
+
+def _count_cells(shard: Shard, conditions: int, band: int) -> tuple[np.ndarray, np.ndarray]:
+    """The people in each cell, and those of them who ever have each condition."""
+    episodes, (cell, cells) = shard.episodes, _cells(shard, band)
+    held = np.repeat(cell * conditions, np.diff(episodes.offsets)) + episodes.condition
+    holders = np.bincount(held[episodes.first > 0], minlength=cells * conditions)
+    return np.bincount(cell, minlength=cells), holders.reshape(cells, conditions)
+
+
+def _count_pairs(shard: Shard, band: int, occupied: np.ndarray, prevalence: np.ndarray) -> _ComorbidityCounts:
+    episodes, conditions = shard.episodes, prevalence.shape[1]
+    cell, held = np.searchsorted(occupied, _cells(shard, band)[0]), np.empty(conditions, np.uint16)
+    both, prevalences = np.zeros((conditions, conditions), np.int32), np.zeros((conditions, conditions))
+    _add(episodes.offsets, episodes.condition, episodes.first, cell, prevalence, held, both, prevalences)
     # A prevalent condition has no known place in the order.
     dated = np.flatnonzero(episodes.first > episodes.prevalent)
     onsets = np.searchsorted(dated, episodes.offsets), episodes.condition[dated], episodes.onset[dated]
-    order = count_order(sex, span, onsets, conditions, np.inf)
-    return _ComorbidityCounts(both, holders, np.bincount(cell, minlength=len(holders)), order)
+    order = count_order(sex_of(shard), observed_span(shard), onsets, conditions, np.inf)
+    return _ComorbidityCounts(both, prevalences, order)
 
 
 @kernel()
@@ -105,16 +144,19 @@ def _add(
     condition: np.ndarray,
     first: np.ndarray,
     cell: np.ndarray,
+    prevalence: np.ndarray,
     held: np.ndarray,
     both: np.ndarray,
-    holders: np.ndarray,
+    prevalences: np.ndarray,
 ) -> None:
     for person in range(len(cell)):
-        count = np.uint64(0)
+        count, own_cell = np.uint64(0), np.uint64(cell[person])
         for episode in range(offsets[person], offsets[person + 1]):
             if first[episode]:
                 held[count] = condition[episode]
-                holders[cell[person], held[count]] += 1
                 for earlier in range(count):
-                    both[held[earlier], held[count]] += 1
+                    low, high = min(held[earlier], held[count]), max(held[earlier], held[count])
+                    both[low, high] += 1
+                    prevalences[low, high] += prevalence[own_cell, low] + prevalence[own_cell, high]
+                    prevalences[high, low] += prevalence[own_cell, low] * prevalence[own_cell, high]
                 count += np.uint64(1)
