@@ -1,20 +1,18 @@
 """When a source's records stop, told from their dates in a way that no stray row can sway."""
 
-import time
-
 import numpy as np
 import pandas as pd
 
 YEAR = 366
 """In days. A number of records on each day is a series indexed by whole days since 1970, in order."""
-_MANY = 20
+PRESENT = float(np.datetime64("2027-01-01").astype(int))
+"""Any day up to this one has surely come, and a later one only if the records show it. The computer's clock is not
+asked, so that a result does not depend on the day on which it is made."""
+_FAR_FUTURE = float(np.datetime64("2060-01-01").astype(int))  # After any real record, and before MIMIC's, from 2100.
+_MANY = 20  # The fewest of which a twentieth is a whole record.
 # Records go on while they come at a third of their recent rate. A silence that lacks more than two records at that
 # rate is six of the usual gaps long, which chance makes one time in 400.
 _SLOWEST, _LACKING = 1 / 3, 2
-
-
-def today() -> float:
-    return time.time() // 86_400
 
 
 def are_many(records: pd.Series) -> bool:
@@ -24,7 +22,7 @@ def are_many(records: pd.Series) -> bool:
 
 def are_shifted(records: pd.Series) -> bool:
     """Whether dates were moved far into the future to hide who people are, so that the calendar means nothing."""
-    return bool(2 * records[records.index > today() + 10 * YEAR].sum() > records.sum())
+    return bool(2 * records[records.index > _FAR_FUTURE].sum() > records.sum())
 
 
 def last_covered(records: pd.Series, deaths: pd.Series | None = None) -> float:
@@ -35,8 +33,9 @@ def last_covered(records: pd.Series, deaths: pd.Series | None = None) -> float:
     """
     if are_shifted(records):
         return np.nan
-    # Simulated records may run on for some years after today.
-    latest = today() + 10 * YEAR * are_many(records)
+    latest = _FAR_FUTURE
+    if not are_many(records):  # No rate shows a stray among so few, but one far into the future is plain.
+        latest = np.fmax(PRESENT, pd.Series(records.index, dtype=float).quantile(0.5, "lower") + 10 * YEAR)
     records = records[records.index <= latest]
     days = records.index.to_numpy(float)
     candidates = np.union1d(days, [] if deaths is None else deaths.index[deaths.index <= latest])

@@ -6,7 +6,7 @@ import pytest
 
 import multimorbid as mm
 from multimorbid.cohort import owners
-from multimorbid.coverage import last_covered, today
+from multimorbid.coverage import PRESENT, last_covered
 from tests.cohort import literal
 from tests.sources.helpers import cohort, warned, write
 
@@ -168,6 +168,21 @@ def test_with_ages_alone_and_no_ends_a_rate_model_stops_and_names_the_choice():
     assert cohort(events, people.assign(end_age=[None, *[61] * 79])).has_ends
 
 
+@pytest.mark.parametrize("years_later", [0, 24])
+def test_an_end_is_judged_by_the_records_and_not_by_the_clock(without_ends, years_later, monkeypatch):
+    """An end some years after the last record is a placeholder, however late the study is run or its records stop."""
+    monkeypatch.setattr("time.time", lambda: pd.Timestamp("2059-01-01").timestamp())
+    events, people = (table.copy() for table in without_ends)
+    is_alive = people["death"].isna()
+    people.loc[is_alive, "end"] = pd.Timestamp("2030-12-31")
+    for table in (events, people):
+        for column in table.select_dtypes("datetime"):
+            table[column] += pd.DateOffset(years=years_later)
+    made = cohort(events, people)
+    assert warned(made, "cannot be real") == is_alive.sum()
+    assert any(f"until December {2017 + years_later}, when" in note for note in made.notes)
+
+
 def test_shifted_dates_keep_their_ends_and_give_none():
     events = pd.DataFrame({"person": ["a", "b"], "code": "I10", "date": ["2110-01-01", "2190-01-01"]})
     people = pd.DataFrame({"person": ["a", "b"], "birth": ["2060-01-01", "2140-01-01"], "start": events["date"]})
@@ -236,7 +251,7 @@ def test_stray_dates_do_not_move_the_day_on_which_the_records_stop(size):
     random = np.random.default_rng(size)
     for _ in range(20):
         dates = random.uniform(10_000, 13_650, size)
-        strays = [*random.uniform(15_000, 19_000, 1 + size // 500), today() + 20_000]
+        strays = [*random.uniform(15_000, 19_000, 1 + size // 500), PRESENT + 20_000]
         assert last_covered(counted(dates)) == pytest.approx(13_650, abs=1 + 12 * 3_650 / size)
         assert last_covered(counted(np.r_[dates, strays])) == last_covered(counted(dates))
 

@@ -118,8 +118,8 @@ def _merged(spans: Spans) -> Spans:
         return spans
     # Each person gets a stretch of the number line, so that one running maximum serves them all.
     apart = who * 2.0 * limits.AGE
-    reach = np.maximum.accumulate(apart + end)
-    opens = np.flatnonzero(np.r_[True, (apart + start)[1:] > reach[:-1] + _SEAMLESS])
+    latest_end = np.maximum.accumulate(apart + end)
+    opens = np.flatnonzero(np.r_[True, (apart + start)[1:] > latest_end[:-1] + _SEAMLESS])
     return Spans(who[opens], start[opens], np.maximum.reduceat(end, opens))
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 from duckdb import DuckDBPyRelation
 
 from multimorbid import limits
-from multimorbid.coverage import YEAR, are_many, are_shifted, last_covered, today
+from multimorbid.coverage import PRESENT, YEAR, are_many, are_shifted, last_covered
 from multimorbid.errors import InputError
 from multimorbid.records import DAYS_PER_YEAR, Records
 from multimorbid.settings.cohort import CohortSettings
@@ -63,7 +63,7 @@ def window_of(records: Records, settings: CohortSettings, times: pd.Series) -> W
         deaths = _by_day(records, records.people, "death")
     stop, latest_real = last_covered(events, deaths), np.inf
     if has_calendar := has_calendar and not are_shifted(events):
-        latest_real = stop + YEAR if stop > today() else today()
+        latest_real = stop + YEAR if stop > PRESENT else PRESENT
         ends = _by_day(records, records.periods.filter(_has_end(records, latest_real)), '"end"')
         ends, deaths = (days[days.index <= latest_real] for days in (ends, deaths))
 
@@ -110,7 +110,7 @@ def _needs_calendar(records: Records) -> bool:
     ((ended, blank),) = records.periods.aggregate(
         f"count(DISTINCT person), count(*) FILTER (NOT {_has_end(records)})"
     ).fetchall()
-    return ended < everyone or blank > 0 or _by_day(records, records.periods, '"end"').index.max() > today()
+    return ended < everyone or blank > 0 or _by_day(records, records.periods, '"end"').index.max() > PRESENT
 
 
 def _by_day(records: Records, rows: DuckDBPyRelation, time: str) -> pd.Series:
@@ -143,8 +143,8 @@ def _slack_of(deaths: pd.Series) -> tuple[int, int]:
     days = pd.DatetimeIndex(deaths.index.to_numpy(np.int64).astype("datetime64[D]"))
     if not are_many(deaths) or len(days) < 3 or days.day.nunique() > 1:
         return 0, 0
-    place, length = (days.day[0], GRACE_DAYS) if days.month.nunique() > 1 else (days.day_of_year.max(), YEAR)
-    return place - 1, length - place
+    position, length = (days.day[0], GRACE_DAYS) if days.month.nunique() > 1 else (days.day_of_year.max(), YEAR)
+    return position - 1, length - position
 
 
 def _counts_deaths(records: Records, latest_real: float, open_until: float) -> bool:

@@ -5,7 +5,7 @@ from functools import reduce
 
 import numpy as np
 
-from multimorbid.coverage import today
+from multimorbid.coverage import PRESENT
 from multimorbid.errors import InputError
 from multimorbid.records import PERSON_COLUMNS, Notice, loosely, misspelt
 from multimorbid.sources.extract import Extract, Request, union
@@ -53,7 +53,7 @@ def link(request: Request, extracts: list[Extract], absent: str = "Not in every 
 
 def closed(request: Request, extract: Extract) -> Extract:
     """With an end for everyone, so that time after this source's records stop is not taken from another's."""
-    is_open = f'coalesce("end" > {today()}, true)'
+    is_open = f'coalesce("end" > {PRESENT}, true)'
     if (
         extract.clock != "date"
         or request.settings.censor_date
