@@ -39,7 +39,7 @@ GOLD = {
     "1001\t01/07/2005\t2\t799\t2\t0",
     "Additional.txt": "patid\tenttype\tadid\tdata1\tdata2\n1001\t1\t5\t80\t120",
     "Test.txt": "patid\teventdate\tconsid\tmedcode\tenttype\tdata1\tdata2\tdata3\n"
-    "1001\t01/07/2003\t3\t2\t300\t3\t130\t0",
+    "1001\t01/07/2003\t3\t2\t300\t3\t130\t0\n1001\t01/07/2004\t4\t2\t300\t4\t200\t0",
 }
 
 
@@ -89,7 +89,7 @@ def cohort_in(folder, files, measure):
         (OMOP, "sbp=8480-6,SYS,smoking=43054909", ["Not a number", "In another unit"]),
         (FHIR, "sbp=8480-6,smoking=72166-2", ["Not a number"]),
         (AURUM, "sbp=11431101700000001", ["In another unit"]),
-        (GOLD, "sbp=1:data2|300:data2", []),
+        (GOLD, "sbp=1:data2|300:data2", ["Not a number"]),
     ],
     ids=["omop", "fhir", "aurum", "gold"],
 )

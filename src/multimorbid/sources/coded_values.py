@@ -13,6 +13,7 @@ from multimorbid.tables import InputTable, literal
 _OMOP_VALUES = ("value_as_number", "value_as_concept_id", "value_as_string", "value_source_value")
 _OMOP_UNITS = ("unit_concept_id", "unit_source_value", "operator_concept_id")
 _INEQUALITIES = "'4171754', '4171756', '4172704', '4172755'"  # OMOP's concepts for ≤, <, > and ≥.
+_GOLD_INEQUALITIES = "'1', '2', '4', '5'"  # The same in GOLD's lookup of operators.
 
 
 def names_by_code(request: Request) -> dict[str, str]:
@@ -110,9 +111,11 @@ def from_cprd(request: Request) -> None:
         for entity, field, name in fields:
             rows = _rows_named(request, table, looked_up(table.text(table.require("enttype")), {entity: name}))
             # A test has an operator, a value and a unit, in that order.
-            unit = "data3" if field == "data2" and table.find("medcode") else "no unit"
-            if rows.find(field):
-                _add_cprd(request, rows, "eventdate", literal(name), field, unit)
+            if field == "data2" and table.find("medcode") and rows.find(field):
+                is_bound = f"{_optional(rows, 'data1')} IN ({_GOLD_INEQUALITIES})"
+                _add_cprd(request, rows, "eventdate", literal(name), field, "data3", is_bound)
+            elif rows.find(field):
+                _add_cprd(request, rows, "eventdate", literal(name), field, None)
 
 
 def _gold_tables(request: Request) -> list[InputTable]:
@@ -127,9 +130,11 @@ def _gold_tables(request: Request) -> list[InputTable]:
     return [table for table in tables if table]
 
 
-def _add_cprd(request: Request, table: InputTable, date: str, name: str, value: str, unit: str) -> None:
+def _add_cprd(
+    request: Request, table: InputTable, date: str, name: str, value: str, unit: str | None, is_bound: str = "false"
+) -> None:
     person, time = table.identifier(table.require("patid")), dated(table, date, strict=False)
-    values = values_in(table, table.require(value))
-    request.measured.queries.append(
-        measurements(table.sql, person, time, name, *values, f"nullif({_optional(table, unit)}, '0')")
-    )
+    number, text = values_in(table, table.require(value))
+    values = f"if({is_bound}, NULL, {number})", f"if({is_bound}, 'inequality', {text})"
+    units = f"nullif({_optional(table, unit)}, '0')" if unit else "NULL"
+    request.measured.queries.append(measurements(table.sql, person, time, name, *values, units))
