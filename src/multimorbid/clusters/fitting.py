@@ -10,7 +10,7 @@ from multimorbid.clusters.factorise.factoriser import Factoriser
 from multimorbid.clusters.factorise.rank import choose_rank
 from multimorbid.clusters.links.table import links_among
 from multimorbid.clusters.onsets import Onsets
-from multimorbid.clusters.strata import Subgroup
+from multimorbid.clusters.strata import Stratum
 from multimorbid.clusters.stratum_fit import StratumFit, name_of
 from multimorbid.clusters.validation.published_pairs import PairList
 from multimorbid.clusters.validation.search import best_of_grid, grid_row, search_cuts
@@ -19,12 +19,12 @@ from multimorbid.compute import Part, resumable
 from multimorbid.errors import InputError
 from multimorbid.settings.clusters import FactorSettings
 
-PAPER_RANK = 34
+PAPER_RANK = 34  # The one that Hassaine et al. chose, for 142 conditions.
 
 LinkReview = Callable[[pd.DataFrame], pd.DataFrame]
 
 
-class SubgroupResult(NamedTuple):
+class StratumResult(NamedTuple):
     stratum: StratumFit | None
     """`None` if there is no structure."""
     ranks: pd.DataFrame
@@ -48,17 +48,17 @@ def check_request(settings: FactorSettings, conditions: int, lists: Sequence[Pai
 
 
 def fit_group(
-    group: Subgroup,
+    group: Stratum,
     parts: Sequence[Part[Onsets]],
     settings: FactorSettings,
     lists: Sequence[PairList],
     review_links: LinkReview,
-) -> SubgroupResult:
+) -> StratumResult:
     conditions = group.conditions["condition"].tolist()
     factoriser, rank, ranks = _choose(group, parts, settings, lists)
     ranks = ranks.assign(stratum=name_of(group.level))
     if rank == 0:
-        return SubgroupResult(None, ranks, pd.DataFrame())
+        return StratumResult(None, ranks, pd.DataFrame())
     factors = resumable("factors", lambda: factoriser.factorise(rank)._asdict())
     splits = settings.cluster_resamples
     stable = resumable(
@@ -78,17 +78,17 @@ def fit_group(
         **stable,
     )
     if not settings.search_cuts:
-        return SubgroupResult(stratum, ranks, pd.DataFrame())
+        return StratumResult(stratum, ranks, pd.DataFrame())
     pairs = next(each for each in lists if each.directed).among(conditions)
     cuts = sorted(set(settings.search_cuts))
     cut, table = search_cuts(
         stratum, cuts, lambda each: review_links(links_among(parts, each, settings)), pairs, settings.top
     )
-    return SubgroupResult(replace(stratum, cut=cut), ranks, table)
+    return StratumResult(replace(stratum, cut=cut), ranks, table)
 
 
 def _choose(
-    group: Subgroup, parts: Sequence[Part[Onsets]], settings: FactorSettings, lists: Sequence[PairList]
+    group: Stratum, parts: Sequence[Part[Onsets]], settings: FactorSettings, lists: Sequence[PairList]
 ) -> tuple[Factoriser, int, pd.DataFrame]:
     """The factoriser for the chosen σ, the rank, and what was tried."""
 

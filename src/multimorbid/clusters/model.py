@@ -35,7 +35,7 @@ from multimorbid.settings.clusters import FactorSettings
 
 FORMAT = 2
 """Format 1 has no `counts` and no `negligible_link`, and both are optional."""
-_MOST_COURSES = 50_000
+_MOST_COURSES = 50_000  # People. Each has hundreds of rows, and all are held in memory.
 
 
 class ClusterDescription(NamedTuple):

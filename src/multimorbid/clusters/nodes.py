@@ -13,9 +13,9 @@ from multimorbid.cohort import Cohort, Episodes, Shard, offsets_of, owners
 from multimorbid.errors import InputError
 
 _SAME_CLUSTER = 0.7
-"""The cosine above which clusters of two strata are one node."""
-_LEAST_PURITY = 0.6
-_NEARLY = 0.8
+"""The cosine above which clusters of two strata are one node. Each then explains half of the other's sum of squares."""
+_LEAST_PURITY = 0.6  # A cluster owns a condition if it has a clear majority of it, so that no other can.
+_NEARLY = 0.8  # Of the purity of its purest condition. A cluster that has pure ones does without the rest.
 
 
 class _Cluster(NamedTuple):

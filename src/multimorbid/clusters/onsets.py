@@ -9,9 +9,10 @@ from multimorbid.cohort import Cohort, Shard, owners
 from multimorbid.cohort.sex import ANY_SEX, sex_codes
 from multimorbid.compute import Part, derive
 
-AGES = 114
+AGES = 114  # The paper's years of age. They fit in the bits of two 64-bit words.
 BLOCKS = 20
-"""People fall into this many random blocks, from which folds, halves and jackknives are put together."""
+"""People fall into this many random blocks, from which folds, halves and jackknives are put together. Twenty divide
+into two halves and four folds, and leave a jackknife's t within 7% of the normal."""
 
 Level = str | float | None
 

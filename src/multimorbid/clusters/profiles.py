@@ -7,7 +7,7 @@ from multimorbid.clusters.links.activity import StratumCounts
 from multimorbid.clusters.onsets import AGES
 from multimorbid.clusters.stratum_fit import StratumFit
 
-_BAND = 5
+_BAND = 5  # Years, as in the usual tables by age.
 
 
 def prevalence_table(counts: StratumCounts, stratum: StratumFit) -> pd.DataFrame:

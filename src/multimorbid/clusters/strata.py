@@ -12,12 +12,12 @@ from multimorbid.cohort import Cohort, Shard
 from multimorbid.compute import sum_over_shards
 from multimorbid.errors import InputError
 
-_MOST_LEVELS = 50
+_MOST_LEVELS = 50  # Each is a whole fit. A column with more is a number or an identifier, given by mistake.
 _LEAST_RARITY = 1e-3
 """A condition that everyone has would otherwise weigh nothing, and could leave a cluster empty."""
 
 
-class Subgroup(NamedTuple):
+class Stratum(NamedTuple):
     level: Level
     conditions: pd.DataFrame
     """The rows of `Cohort.conditions` that are modelled."""
@@ -49,14 +49,14 @@ def column_to_split(cohort: Cohort, by: str | None) -> str | None:
     raise InputError(f"--by cannot be {by!r}: the cohort has no such column. Choose from: {known}.")
 
 
-def groups_of(cohort: Cohort, by: str | None) -> tuple[list[Subgroup], bool]:
+def groups_of(cohort: Cohort, by: str | None) -> tuple[list[Stratum], bool]:
     """The groups in which some condition is common enough to model, and whether anybody is in none of them."""
     people, onsets = sum_over_shards(_count, cohort.shards, by, len(cohort.conditions))
     _refuse_many(len(people), by)
     groups = []
     for level in pd.Index(list(people), dtype=object).sort_values():
         if (common := onsets[level] > cohort.small_count).any():
-            groups.append(Subgroup(level, cohort.conditions[common], people[level], onsets[level][common]))
+            groups.append(Stratum(level, cohort.conditions[common], people[level], onsets[level][common]))
     return groups, sum(group.people for group in groups) < len(cohort)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from multimorbid.clusters.onsets import Level
 from multimorbid.clusters.time_courses.solve import LEAST_SHARE, Basis, basis_of, gaussian
 
-_NAMING_CONDITIONS = 3
+_NAMING_CONDITIONS = 3  # As in the paper's network.
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

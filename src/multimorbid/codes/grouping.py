@@ -26,6 +26,7 @@ from multimorbid.codes.systems import (
     system_of_column,
 )
 from multimorbid.errors import InputError
+from multimorbid.outputs import first_few
 from multimorbid.progress import log
 from multimorbid.settings.codes import CodeSettings
 from multimorbid.tables import key, reading
@@ -44,7 +45,7 @@ Outcome = list[Condition] | str
 
 
 @dataclass
-class Grouping:
+class CodeGrouping:
     conditions: pd.DataFrame
     """condition, label, kind, sex, min_records, min_days, acute."""
     members: pd.DataFrame
@@ -58,7 +59,7 @@ class Grouping:
     """Each code as it was read: where the source has a dictionary, the standard code."""
 
 
-def group_codes(codes: pd.DataFrame, settings: CodeSettings, labels: DuckDBPyRelation | None = None) -> Grouping:
+def group_codes(codes: pd.DataFrame, settings: CodeSettings, labels: DuckDBPyRelation | None = None) -> CodeGrouping:
     """`codes` has the distinct system, code and rows. `labels` is as in `Records`."""
     codes, own = _translated(codes, labels)
     texts, rows = codes["code"].tolist(), codes["rows"].tolist()
@@ -95,7 +96,7 @@ def group_codes(codes: pd.DataFrame, settings: CodeSettings, labels: DuckDBPyRel
     reasons = {code: outcome for code, outcome in enumerate(outcomes) if isinstance(outcome, str)}
     left_out = pd.Series(list(reasons.values()), index=pd.Index(list(reasons), dtype="int64"), dtype="str")
     pairs = pd.DataFrame(members, columns=["code", "condition"], dtype="int64")
-    return Grouping(conditions, pairs, left_out, notes, systems, texts)
+    return CodeGrouping(conditions, pairs, left_out, notes, systems, texts)
 
 
 def _translated(codes: pd.DataFrame, labels: DuckDBPyRelation | None) -> tuple[pd.DataFrame, list[Code | None]]:
@@ -278,12 +279,8 @@ def _notes(grouper: _Grouper, systems: list[str], outcomes: list[Outcome], found
         log.warning("%s For example: %s.", notes[-1], "; ".join(" and ".join(names) for names in sorted(shared)[:3]))
     if idle := sorted(grouper.expected.keys() - found.keys()):
         notes.append("Some conditions of the code list match no record.")
-        log.warning("No record matches these conditions, so check their codes: %s.", _some(idle))
+        log.warning("No record matches these conditions, so check their codes: %s.", first_few(idle))
     return notes
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:10]) + (f" and {len(names) - 10:,} more" if names[10:] else "")
 
 
 def conditions_of(

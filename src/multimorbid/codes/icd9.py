@@ -11,7 +11,7 @@ from multimorbid.codes import icd10
 
 _CODE = re.compile(r"(\d{3}|V\d\d|E\d{3})\.?(\d{0,2})")
 _LOST_ZEROS = re.compile(r"(\d\d?)\.(\d\d?)")
-# Sweden writes the fourth digit as a letter. Finland adds a letter of its own to the four digits.
+# Sweden writes the fourth digit as a letter, from A for 0 to X for 9. Finland adds a letter to the four digits.
 _NORDIC = re.compile(r"(\d{3})([A-HWX])|(\d{4})[A-Z]")
 _SWEDISH_DIGITS = "ABCDEFGHWX"
 

@@ -47,8 +47,8 @@ _MAYBE_CONDITION = ("name", "group", "category")
 _KNOWN = {name for names in (*_CODE_COLUMNS.values(), *_COLUMNS.values()) for name in names.split()}
 # Where a row gives a code in both systems, the second says less exactly, or no better, what the first says.
 _SAID_BETTER_BY = {"snomed": "medcodeid", "medcode": "read"}
-_LONGEST_MEDCODE = 6
-_LARGEST_RULE = 50_000
+_LONGEST_MEDCODE = 6  # Digits. GOLD's numbers are shorter than Aurum's.
+_LARGEST_RULE = 50_000  # As days, longer than any life.
 _SEXES = dict.fromkeys(FEMALE, "F") | dict.fromkeys(MALE, "M") | dict.fromkeys(("both", "all", "any"), "")
 
 

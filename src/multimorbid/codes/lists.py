@@ -106,8 +106,8 @@ class CodeList:
             if not (found and self.is_classification):
                 found |= entries.prefixes.get(text[:length], set())
         # C4A and the like sort beside their kin.
-        place = icd10.category(text) + text[3:] if system == "icd10" and text[2].isalpha() else text
-        return found.union(name for low, high, name in entries.ranges if low <= place <= high)
+        sorts_as = icd10.category(text) + text[3:] if system == "icd10" and text[2].isalpha() else text
+        return found.union(name for low, high, name in entries.ranges if low <= sorts_as <= high)
 
     def add(self, name: str, system: str, entry: str, is_spare: bool = False) -> bool:
         """Add a code, a prefix or a range. False if it is none of them."""

@@ -94,6 +94,7 @@ def system_of_column(column: Rows) -> str:
     for code, rows in column.items():
         counts[_evidence(editions.parts(code.strip())[0])] += rows
     total, ninth, tenth = counts.total(), counts["icd9"] + counts["truncated"], counts["icd10"] + counts["danish"]
+    # Many Read codes have the shape of ICD-10, so a minority that only Read could have written decides.
     if counts["read"] > 0.1 * total and counts["read"] + tenth > 0.25 * total:
         return "read"
     if counts["read"] and sum(rows for code, rows in column.items() if read.has_shape(code.strip())) > 0.9 * total:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from multimorbid.codes import Grouping
+from multimorbid.codes import CodeGrouping
 from multimorbid.cohort.reasons import WORDS, Reason, Remark
 from multimorbid.cohort.rules import Tally
 from multimorbid.cohort.window import Window, month_of
@@ -28,7 +28,7 @@ class Unplaced(NamedTuple):
     """Those of the `rows` whose identifier is another spelling of one in the table of people."""
 
 
-def flow_of(records: Records, unplaced: Unplaced, tally: Tally, grouping: Grouping) -> pd.DataFrame:
+def flow_of(records: Records, unplaced: Unplaced, tally: Tally, grouping: CodeGrouping) -> pd.DataFrame:
     def counted(step: str, reason: Reason) -> LeftOut:
         return LeftOut(step, tally.people[reason], tally.rows[reason], tally.deaths[reason])
 

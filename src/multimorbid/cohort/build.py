@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from multimorbid import limits
-from multimorbid.codes import Grouping, group_codes
+from multimorbid.codes import CodeGrouping, group_codes
 from multimorbid.cohort import account
 from multimorbid.cohort.clock import DAY
 from multimorbid.cohort.episodes import Rows, Rules
@@ -23,7 +23,7 @@ from multimorbid.cohort.measurements.plan import Measure, plan_of
 from multimorbid.cohort.measurements.series import Counts, with_readings
 from multimorbid.cohort.observation import Spans
 from multimorbid.cohort.reasons import Reason, Remark
-from multimorbid.cohort.rules import Plan, Tally, apply_rules
+from multimorbid.cohort.rules import ShardRules, Tally, apply_rules
 from multimorbid.cohort.scan import Scan, scan
 from multimorbid.cohort.sex import sex_codes
 from multimorbid.cohort.shard import Shard, offsets_of
@@ -50,7 +50,7 @@ class Built:
     codes: pd.DataFrame
     """system, code, rows: those that are not blank, in the order of `grouping`."""
     blank_codes: int
-    grouping: Grouping
+    grouping: CodeGrouping
     times: pd.Series
     """The number of events at each whole time."""
 
@@ -82,7 +82,7 @@ def build_cohort(records: Records, settings: CohortSettings, folder: Path | None
         advice = "Group the codes more coarsely with --conditions."
         limits.refuse_above(limits.CONDITIONS, len(grouping.conditions), "conditions", advice)
         rules = _rules(grouping, len(codes))
-        plan = Plan(settings, window, rules, scanned.covariates, records.clock == "date", records.is_panel)
+        plan = ShardRules(settings, window, rules, scanned.covariates, records.clock == "date", records.is_panel)
         measures = plan_of(scanned.catalogue, scanned.covariates, records.changing, settings)
         sorted_code = np.argsort(codes.index.to_numpy()).astype(np.int32)
         make = partial(_make_shard, scanned, sorted_code, plan, measures, folder)
@@ -137,7 +137,7 @@ def _unplaced(records: Records, anonymous: int, strangers: pa.ChunkedArray) -> a
     return account.Unplaced(anonymous, len(counted), pc.sum(counted["counts"]).as_py(), misspelt)
 
 
-def _rules(grouping: Grouping, codes: int) -> Rules:
+def _rules(grouping: CodeGrouping, codes: int) -> Rules:
     members, conditions = grouping.members.sort_values(["code", "condition"]), grouping.conditions
     return Rules(
         offsets=offsets_of(members["code"].to_numpy(np.int64), codes),
@@ -150,13 +150,13 @@ def _rules(grouping: Grouping, codes: int) -> Rules:
 
 
 def _make_shard(
-    scanned: Scan, sorted_code: np.ndarray, plan: Plan, measures: list[Measure], folder: Path | None, number: int
+    scanned: Scan, sorted_code: np.ndarray, plan: ShardRules, measures: list[Measure], folder: Path | None, number: int
 ) -> _Made:
     people = scanned.people.take(number)
     keys = keys_of(people["person"].combine_chunks())
     people = people.append_column("key", pa.array(keys)).sort_by([("key", "ascending"), ("person", "ascending")])
-    periods, _ = _with_places(scanned.periods.take(number), people)
-    events, strangers = _with_places(scanned.events.take(number), people)
+    periods, _ = _with_positions(scanned.periods.take(number), people)
+    events, strangers = _with_positions(scanned.events.take(number), people)
     given = Spans(*(column.to_numpy() for column in periods.columns))
     who, code, time, extra = (np.array(column) for column in events.columns)
     shard, tally = apply_rules(people, given, Rows(who, sorted_code[code], time, extra), plan)
@@ -169,8 +169,8 @@ def _make_shard(
     return _Made(kept, tally, pc.value_counts(strangers), counts)
 
 
-def _with_places(rows: pa.Table, people: pa.Table) -> tuple[pa.Table, pa.ChunkedArray]:
-    """The rows with each identifier replaced by its person's place, and the identifiers of those that have none."""
+def _with_positions(rows: pa.Table, people: pa.Table) -> tuple[pa.Table, pa.ChunkedArray]:
+    """The rows with each identifier replaced by its person's position, and the identifiers of those that have none."""
     indices = pc.index_in(rows["person"], people["person"].combine_chunks())
     placed = rows.set_column(0, "person", indices)
     return placed.filter(indices.is_valid()) if indices.null_count else placed, rows["person"].filter(indices.is_null())

@@ -68,15 +68,15 @@ class Cohort:
         from multimorbid.cohort.build import build_cohort
         from multimorbid.settings.cohort import CohortSettings
 
-        place = Path(folder) if folder else None
-        built = build_cohort(records, CohortSettings.from_preset(preset, **settings), place)
+        path = Path(folder) if folder else None
+        built = build_cohort(records, CohortSettings.from_preset(preset, **settings), path)
         if built.stops:
             raise InputError(built.stops[0])
         cohort = cls(**built.fields)
         for what, count, advice in cohort.warnings.itertuples(index=False):
             log.warning("%s", f"{what}: {count:,}. {advice}".strip())
-        if place:
-            cohort.describe_in(place)
+        if path:
+            cohort.describe_in(path)
         return cohort
 
     @classmethod

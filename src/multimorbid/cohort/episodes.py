@@ -86,8 +86,8 @@ def _walk(
     timeline = [(0.0, 0, 0, 0)]
     for person in range(len(sex)):
         timeline.clear()
-        for place in range(offsets[person], offsets[person + 1]):
-            row = by_person[place]
+        for position in range(offsets[person], offsets[person + 1]):
+            row = by_person[position]
             code = int(rows.code[row])
             if rules.offsets[code] == rules.offsets[code + 1]:
                 timeline.append((rows.age[row], -1, code, row))

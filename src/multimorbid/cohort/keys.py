@@ -1,4 +1,4 @@
-"""A hash of each identifier, which decides a person's shard, place and folds."""
+"""A hash of each identifier, which decides a person's shard, position and folds."""
 
 import numpy as np
 import pyarrow as pa
@@ -20,8 +20,8 @@ def _hash(bounds: np.ndarray, text: np.ndarray, keys: np.ndarray) -> None:
     """FNV-1a, then the finaliser of SplitMix64, so that consecutive numbers land far apart."""
     for row in range(len(keys)):
         key = np.uint64(0xCBF29CE484222325)
-        for place in range(bounds[row], bounds[row + 1]):
-            key = (key ^ np.uint64(text[place])) * np.uint64(0x100000001B3)
+        for position in range(bounds[row], bounds[row + 1]):
+            key = (key ^ np.uint64(text[position])) * np.uint64(0x100000001B3)
         key = (key ^ (key >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
         key = (key ^ (key >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
         keys[row] = key ^ (key >> np.uint64(31))

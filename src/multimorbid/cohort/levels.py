@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from multimorbid.cohort.shard import COVARIATE
 
-MOST_LEVELS = 1_000
+MOST_LEVELS = 1_000  # A column with more is free text or an identifier.
 
 
 def folded(texts: pa.Array) -> pa.Array:
@@ -15,7 +15,7 @@ def folded(texts: pa.Array) -> pa.Array:
     return pc.utf8_lower(pc.utf8_normalize(texts, "NFKD"))
 
 
-class Levels:
+class LevelCounts:
     def __init__(self) -> None:
         self._found: defaultdict[str, Counter[str]] = defaultdict(Counter)
 

@@ -10,7 +10,7 @@ from multimorbid.cohort.reasons import Reason
 from multimorbid.cohort.sex import can_have
 from multimorbid.cohort.shard import Episodes, Periods, Visits, counting, offsets_of, owners
 
-_CONFIRMING_GAP = 7 * DAY - 1e-6
+_CONFIRMING_GAP = 7 * DAY - 1e-6  # The rule of Faruqui et al.
 _YEAR_SLACK = 2 * DAY  # 1 January to 31 December is a whole year.
 
 
@@ -100,7 +100,7 @@ def _by_condition(rows: Rows, rules: Rules) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _latest_at_or_before(owner: np.ndarray, start: np.ndarray, who: np.ndarray, age: np.ndarray) -> np.ndarray:
-    """For each person and age, the place of their own latest `start` that is not after it, or -1."""
+    """For each person and age, the position of their own latest `start` that is not after it, or -1."""
     apart = 2.0 * limits.AGE
-    place = np.searchsorted(owner * apart + start, who * apart + age, side="right") - 1
-    return np.where(np.append(owner, -1)[place] == who, place, -1)
+    position = np.searchsorted(owner * apart + start, who * apart + age, side="right") - 1
+    return np.where(np.append(owner, -1)[position] == who, position, -1)

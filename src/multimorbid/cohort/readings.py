@@ -16,7 +16,7 @@ class Readings(NamedTuple):
 
     offsets: np.ndarray  # int32
     age: np.ndarray  # float64; minus infinity for the first value of a covariate
-    value: np.ndarray  # float64: the number, or the place among `levels`. NaN where the last value has expired
+    value: np.ndarray  # float64: the number, or the position among `levels`. NaN where the last value has expired
     levels: list[str] | None
 
     def at(self, rows: np.ndarray, ages: np.ndarray) -> np.ndarray:
@@ -36,11 +36,11 @@ class Readings(NamedTuple):
 def _look_up(
     offsets: np.ndarray, age: np.ndarray, value: np.ndarray, rows: np.ndarray, ages: np.ndarray, found: np.ndarray
 ) -> None:
-    for place, row in enumerate(rows):
-        reached = -np.inf if np.isnan(ages[place]) else ages[place]
+    for position, row in enumerate(rows):
+        reached = -np.inf if np.isnan(ages[position]) else ages[position]
         low, high = np.int64(offsets[row]), np.int64(offsets[row + 1])
         while low < high:
             middle = (low + high) // 2
             low, high = (middle + 1, high) if age[middle] <= reached else (low, middle)
         if low > offsets[row]:
-            found[place] = value[low - 1]
+            found[position] = value[low - 1]

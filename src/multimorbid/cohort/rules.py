@@ -23,7 +23,7 @@ _SEX = COVARIATE + "sex"
 
 
 @dataclass(frozen=True)
-class Plan:
+class ShardRules:
     """What is the same for every shard."""
 
     settings: CohortSettings
@@ -44,7 +44,7 @@ class Tally(NamedTuple):
     remarks: np.ndarray
 
 
-def apply_rules(people: pa.Table, given: Spans, rows: Rows, plan: Plan) -> tuple[Shard, Tally]:
+def apply_rules(people: pa.Table, given: Spans, rows: Rows, plan: ShardRules) -> tuple[Shard, Tally]:
     """`given` and `rows` come with times on the source's clock."""
     size, settings, window = len(people), plan.settings, plan.window
     most = np.bincount(rows.who, minlength=1).max()

@@ -8,8 +8,8 @@ import pandas as pd
 
 from multimorbid import limits
 
-FEW_VALUES = 8
-_MOST_BANDS = 7
+FEW_VALUES = 8  # Whole numbers with no more values than this, such as a grade, are shown one by one.
+_MOST_BANDS = 7  # With the two open ends, as many rows as a table can give one column.
 _OTHER = "Other"
 
 
@@ -20,7 +20,7 @@ class Scale(NamedTuple):
     edges: np.ndarray | None = None
 
     def codes(self, values: pd.Series) -> np.ndarray:
-        """Each value's place among the levels, or one past the last where it is missing."""
+        """Each value's position among the levels, or one past the last where it is missing."""
         codes = values.cat.codes.to_numpy() if self.edges is None else np.searchsorted(self.edges, values, "right")
         return np.where(values.isna(), len(self.levels), codes.astype(np.int64))
 

@@ -16,7 +16,7 @@ from duckdb import DuckDBPyRelation
 from multimorbid import progress
 from multimorbid.cohort.buckets import Buckets
 from multimorbid.cohort.cells import codes_in
-from multimorbid.cohort.levels import MOST_LEVELS, Levels
+from multimorbid.cohort.levels import MOST_LEVELS, LevelCounts
 from multimorbid.cohort.measurements.catalogue import SCHEMA, Catalogue
 from multimorbid.cohort.shard import COVARIATE, counting
 from multimorbid.compute import current
@@ -25,8 +25,8 @@ from multimorbid.records import PERSON_COLUMNS, Records
 from multimorbid.tables import quoted
 
 _BATCH_ROWS = 500_000
-_SHARD_SIZES = 1_024, 30_000
-_FEWEST_SHARDS = 8
+_SHARD_SIZES = 1_024, 30_000  # People: enough to repay a task's overhead, and few enough to hold several at once.
+_FEWEST_SHARDS = 8  # So that a modest cohort still keeps several cores busy.
 _MEMORY_SHARES = {"people": 64, "periods": 64, "events": 10, "measurements": 32}
 _EVENTS = pa.schema([("person", pa.string()), ("code", pa.int32()), ("time", pa.float64()), ("extra", pa.float64())])
 
@@ -70,7 +70,7 @@ def scan(records: Records, scratch: Path) -> Scan:
 
     names = [column for column in records.people.columns if column not in PERSON_COLUMNS]
     marked = [f"{quoted(name)} AS {quoted(COVARIATE + name)}" for name in names]
-    levels, codes = Levels(), _CodeBook(split=not records.is_panel)
+    levels, codes = LevelCounts(), _CodeBook(split=not records.is_panel)
     people = deal("people", records.people.select(", ".join([*PERSON_COLUMNS, *marked])), levels.note)
     periods = deal("periods", records.periods.filter("person IS NOT NULL").select('person, "start", "end"'))
     extra = "present" if records.is_panel else "resolved"
@@ -123,14 +123,14 @@ class _CodeBook:
         return pa.record_batch([batch["person"], numbers, batch["time"], batch["extra"]], schema=_EVENTS)
 
     def _cells_of(self, system: pa.Array, code: pa.Array) -> tuple[np.ndarray, list[list[int]]]:
-        """Each row's place among the different cells, and the numbers of the codes in each of those."""
+        """Each row's position among the different cells, and the numbers of the codes in each of those."""
         names, cell = _encoded(code)
         system_names = [None]
         if system.null_count < len(system):
-            system_names, places = _encoded(system)
-            cell = cell + places * len(names)
+            system_names, positions = _encoded(system)
+            cell = cell + positions * len(names)
         is_used = np.bincount(cell) > 0
-        pairs = (divmod(place, len(names)) for place in np.flatnonzero(is_used).tolist())
+        pairs = (divmod(position, len(names)) for position in np.flatnonzero(is_used).tolist())
         return (np.cumsum(is_used) - 1)[cell], [self._number(system_names[one], names[other]) for one, other in pairs]
 
     def _number(self, system: str | None, cell: str | None) -> list[int]:
@@ -145,7 +145,7 @@ class _CodeBook:
 
 
 def _encoded(texts: pa.Array) -> tuple[list[Any], np.ndarray]:
-    """The different texts with `None` last, and each row's place among them."""
+    """The different texts with `None` last, and each row's position among them."""
     encoded = pc.dictionary_encode(texts)
     names = encoded.dictionary.to_pylist()
     return [*names, None], encoded.indices.cast(pa.int32()).fill_null(len(names)).to_numpy()

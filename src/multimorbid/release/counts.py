@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from multimorbid.settings.disclosure import ROUND_TO
 
 _FEWEST_POSSIBLE_VALUES = 3
+"""Subtraction must leave a hidden count at least this many. With two, a guess is right half the time."""
 
 
 def is_small(counts: ArrayLike, largest_hidden: int) -> np.ndarray:
@@ -26,7 +27,7 @@ def rounded(counts: ArrayLike, largest_hidden: int) -> np.ndarray:
 
 
 def covered(counts: np.ndarray, hidden: np.ndarray, sums: Sequence[np.ndarray], largest_hidden: int) -> np.ndarray:
-    """Secondary suppression: a sum with a hidden part loses its smallest other parts too. `sums` lists their places.
+    """Secondary suppression: a sum with a hidden part loses its smallest other parts too. `sums` lists their positions.
 
     Subtraction then gives only the hidden parts together. Which are lost never depends on a small count's value, since
     the choice would give that away.
@@ -62,8 +63,8 @@ def pooled_bands(counts: ArrayLike, largest_hidden: int) -> np.ndarray:
     """
     counts = np.asarray(counts, dtype=float)
     joined, band, gathered = np.zeros(len(counts), int), 0, np.zeros(counts.shape[1:])
-    for place, row in enumerate(counts):
-        joined[place], gathered = band, gathered + row
+    for position, row in enumerate(counts):
+        joined[position], gathered = band, gathered + row
         if not is_small(gathered, largest_hidden).any():
             band, gathered = band + 1, np.zeros_like(gathered)
     while band and is_small(counts[joined >= band].sum(axis=0), largest_hidden).any():

@@ -119,7 +119,7 @@ def _with_telling_years(exact: Description, largest_hidden: int) -> pd.DataFrame
     rows = held.rename(columns={"level": "condition", "group": "level"}).merge(exact.incidence_groups, on=keys)
     people = rows["people"].to_numpy(float)
     is_telling = is_small(people, largest_hidden) & (rows["onsets"] == 0).to_numpy()
-    sums = [np.asarray(places) for places in rows.groupby(["condition", "by"]).indices.values()]
+    sums = [np.asarray(positions) for positions in rows.groupby(["condition", "by"]).indices.values()]
     return rows.loc[covered(people, is_telling, sums, largest_hidden), keys]
 
 
@@ -230,8 +230,8 @@ def _in_wider_bands(rows: pd.DataFrame, largest_hidden: int) -> pd.DataFrame:
     if not largest_hidden or rows.empty:
         return rows
     counts, band = rows[["onsets", "person_years"]].to_numpy(float), np.zeros(len(rows))
-    for places in rows.groupby(["condition", "sex"]).indices.values():
-        band[places] = pooled_bands(counts[places], largest_hidden)
+    for positions in rows.groupby(["condition", "sex"]).indices.values():
+        band[positions] = pooled_bands(counts[positions], largest_hidden)
     bands = rows.assign(band=band).groupby(["condition", "sex", "band"], sort=False)
     ends = bands["age_from"].first(), bands["age_to"].last(skipna=False)
     joined = pd.concat([*ends, bands[["onsets", "person_years"]].sum()], axis=1)

@@ -93,14 +93,14 @@ def _interval(rows: pd.DataFrame, names: list[str], share: Any, largest: int) ->
     if not (largest and len(rows)):
         return dict(zip(names, [share, rows[names[1]], rows[names[2]]], strict=True))
 
-    def usual_reach(cases: np.ndarray, controls: np.ndarray) -> np.ndarray:
+    def usual_margin(cases: np.ndarray, controls: np.ndarray) -> np.ndarray:
         return margin(1 / cases + 1 / controls, np.minimum(cases, controls).astype(int))
 
     counts = rows[["cases", "controls"]].to_numpy(float).T
     low, high = logit(rows[names[1:]].to_numpy(float).T.clip(1e-12, 1 - 1e-12))
-    reach = (high - low) / 2 * usual_reach(*rounded(counts, largest)) / usual_reach(*counts)
+    half_width = (high - low) / 2 * usual_margin(*rounded(counts, largest)) / usual_margin(*counts)
     share = np.asarray(share, float).clip(0, 1)
-    return dict(zip(names, [share, *share_interval(share, reach * share * (1 - share))], strict=True))
+    return dict(zip(names, [share, *share_interval(share, half_width * share * (1 - share))], strict=True))
 
 
 def _scores(rows: pd.DataFrame, largest: int) -> pd.DataFrame:

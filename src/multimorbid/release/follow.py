@@ -67,8 +67,8 @@ def _in_wider_windows(exact: Prognosis, largest_hidden: int) -> pd.DataFrame:
     narrow, edges = exact.ratios.dropna(subset="since"), np.array([0, *exact.windows, np.nan])
     counts = _whole(narrow, "events")[["events", "comparison_people"]].to_numpy()
     wanted = []
-    for series, places in narrow.groupby(_SERIES, sort=False).indices.items():
-        by_window = counts[places].reshape(-1, len(edges) - 1, 2).swapaxes(0, 1).reshape(len(edges) - 1, -1)
+    for series, positions in narrow.groupby(_SERIES, sort=False).indices.items():
+        by_window = counts[positions].reshape(-1, len(edges) - 1, 2).swapaxes(0, 1).reshape(len(edges) - 1, -1)
         firsts = np.unique(pooled_bands(by_window, largest_hidden), return_index=True)[1]
         wanted += [(*series, *limits) for limits in zip(edges[firsts], edges[[*firsts[1:], -1]], strict=True)]
     keys, rows = [*_SERIES, "since", "until"], exact.all_ratios

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 Derived = dict[str, Callable[[pd.DataFrame], pd.Series]]
-_LEAST_BOUND = 1e-6
-_FURTHER_DIGIT_FROM = (100, 10_000)
+_LEAST_BOUND = 1e-6  # A smaller p-value tells a reader nothing more, and its exponent would follow the counts.
+_FURTHER_DIGIT_FROM = (100, 10_000)  # Counts whose own relative errors are 10% and 1%.
 
 
 @dataclass(frozen=True)

@@ -51,7 +51,7 @@ def _blanked(column: pd.Series, blank: pd.Series) -> pd.Series:
 
 
 def _groups(rows: pd.DataFrame, within: tuple[str, ...]) -> list[np.ndarray]:
-    """The places of the rows that agree in the columns `within`."""
+    """The positions of the rows that agree in the columns `within`."""
     if not within:
         return [np.arange(len(rows))]
     numbers = rows.groupby(list(within), dropna=False, sort=False).ngroup().to_numpy()
@@ -79,9 +79,9 @@ def _small_steps(
     counts, small = _numbers(rows, [column])[:, 0], np.zeros(len(rows), bool)
     for indices in _groups(rows, within):
         last = 0.0
-        for place in indices[~dropped[indices]]:
-            small[place] = is_small(abs(counts[place] - last), largest)
-            last = last if small[place] else counts[place]
+        for position in indices[~dropped[indices]]:
+            small[position] = is_small(abs(counts[position] - last), largest)
+            last = last if small[position] else counts[position]
     return small
 
 

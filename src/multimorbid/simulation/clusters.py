@@ -9,8 +9,9 @@ import pandas as pd
 from multimorbid.cohort.sex import can_have, sex_codes
 from multimorbid.errors import InputError
 from multimorbid.records import DAYS_PER_YEAR
-from multimorbid.simulation.clusters_plan import Plan, demo_plan, random_plan
+from multimorbid.simulation.clusters_plan import Planted, demo_plan, random_plan
 
+# These describe an invented population. None is estimated from data.
 _LAST_YEAR = 2025
 _WASHOUT = 1.0
 _CARRIED_OVER_YEARS = 3.0
@@ -99,7 +100,7 @@ def simulate_clusters(
     )
 
 
-def _rate_for(onsets: float, plan: Plan, noise: float, seed: int) -> float:
+def _rate_for(onsets: float, plan: Planted, noise: float, seed: int) -> float:
     """The yearly rate of records that gives this many onsets a person, from pilots that every part shares."""
     rate = onsets / 10
     for _ in range(4):
@@ -108,7 +109,9 @@ def _rate_for(onsets: float, plan: Plan, noise: float, seed: int) -> float:
     return rate
 
 
-def _simulate(random: np.random.Generator, people: int, plan: Plan, rate: float, noise: float) -> tuple[_Lives, _Marks]:
+def _simulate(
+    random: np.random.Generator, people: int, plan: Planted, rate: float, noise: float
+) -> tuple[_Lives, _Marks]:
     lives = _lives(random, people)
     episodes = _episodes(random, lives, plan, rate * (1 - noise) / _RECORDS_PER_EPISODE)
     fatal = _keep(episodes, random.random(len(episodes.age)) < plan.fatality[episodes.what])
@@ -144,7 +147,7 @@ def _arrivals(
     return _keep(_Marks(person, what, age), random.random(len(age)) < chance)
 
 
-def _episodes(random: np.random.Generator, lives: _Lives, plan: Plan, rate: float) -> _Marks:
+def _episodes(random: np.random.Generator, lives: _Lives, plan: Planted, rate: float) -> _Marks:
     if not len(plan.shares):
         return _Marks(np.empty(0, np.int32), np.empty(0, np.int16), np.empty(0))
     episodes = _arrivals(random, lives, rate, plan.frequency, plan.typical_age)
@@ -157,7 +160,7 @@ def _episodes(random: np.random.Generator, lives: _Lives, plan: Plan, rate: floa
     return episodes
 
 
-def _records(random: np.random.Generator, episodes: _Marks, plan: Plan, cluster: int) -> _Marks:
+def _records(random: np.random.Generator, episodes: _Marks, plan: Planted, cluster: int) -> _Marks:
     own = np.flatnonzero(episodes.what == cluster)
     members = np.flatnonzero(plan.shares[cluster]).astype(np.int16)
     row, column = np.nonzero(random.random((len(own), len(members))) < _chances(plan)[cluster, members])
@@ -165,7 +168,7 @@ def _records(random: np.random.Generator, episodes: _Marks, plan: Plan, cluster:
     return _Marks(episodes.person[episode], condition, random.normal(episodes.age[episode], _EPISODE_SPREAD))
 
 
-def _chances(plan: Plan) -> np.ndarray:
+def _chances(plan: Planted) -> np.ndarray:
     """Clusters × conditions: the chance that an episode brings the condition."""
     return -np.expm1(-_RECORDS_PER_EPISODE * plan.shares)
 
@@ -187,7 +190,7 @@ def _join(parts: list[_Marks]) -> _Marks:
     return _Marks(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _onsets(records: _Marks, lives: _Lives, plan: Plan) -> np.ndarray:
+def _onsets(records: _Marks, lives: _Lives, plan: Planted) -> np.ndarray:
     """For each condition, the people whose first record of it comes after the washout."""
     cell = records.person.astype(np.int64) * len(plan.codes) + records.what
     ordered = np.sort(2 * cell + (records.age > lives.start[records.person] + _WASHOUT))
@@ -195,7 +198,7 @@ def _onsets(records: _Marks, lives: _Lives, plan: Plan) -> np.ndarray:
     return np.bincount(first[first % 2 == 1] // 2 % len(plan.codes), minlength=len(plan.codes))
 
 
-def _weights(plan: Plan, onsets: np.ndarray, people: int) -> pd.DataFrame:
+def _weights(plan: Planted, onsets: np.ndarray, people: int) -> pd.DataFrame:
     by_code = pd.DataFrame(_chances(plan).T).assign(onsets=onsets)
     grouped = by_code.groupby(pd.Index(plan.conditions, name="condition")).sum()
     rarity = np.log(people / grouped.pop("onsets").clip(1, people))
@@ -207,7 +210,7 @@ def dates_of(year: np.ndarray) -> np.ndarray:
     return np.floor((year - 1970) * DAYS_PER_YEAR).astype("datetime64[D]").astype("datetime64[s]")
 
 
-def _event_table(records: _Marks, lives: _Lives, plan: Plan, first_person: int) -> pd.DataFrame:
+def _event_table(records: _Marks, lives: _Lives, plan: Planted, first_person: int) -> pd.DataFrame:
     records = _keep(records, np.argsort(records.person * 256.0 + records.age))
     return pd.DataFrame(
         {

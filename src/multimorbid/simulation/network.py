@@ -16,7 +16,7 @@ def planted_network(
 ) -> Network:
     """Lasting conditions whose rates rise with age, each with random parents of hazard ratio 1.5 to 3, and death."""
     rng = np.random.default_rng(seed)
-    names = [f"cond{place:0{len(str(conditions - 1))}d}" for place in range(conditions)]
+    names = [f"cond{position:0{len(str(conditions - 1))}d}" for position in range(conditions)]
     ratios: dict[Edge, float] = {
         (str(parent), child): float(np.exp(rng.uniform(np.log(1.5), np.log(3))))
         for child in names

@@ -8,7 +8,7 @@ from multimorbid.outputs import first_few
 from multimorbid.records import LeftOut
 from multimorbid.sources.covariates import sex_from
 from multimorbid.sources.extract import NO_TIME, Request, dated, union
-from multimorbid.sources.people import NO_IDENTIFIER, KnownPeople, People
+from multimorbid.sources.people import NO_IDENTIFIER, KnownPeople, PeopleQueries
 from multimorbid.sources.roles import missing_column
 from multimorbid.tables import InputTable
 from multimorbid.tables.dates import days
@@ -75,7 +75,7 @@ def people(request: Request, paths: list[Path], *, need_cover: bool = True) -> K
     missing = [str(year) for year in range(min(found, default=0), max(found, default=0)) if year not in found]
     notes = [f"No summary is for {first_few(missing)}, so nobody is observed then."] if missing else []
     nameless = LeftOut(NO_IDENTIFIER, request.count(f"{years} WHERE person IS NULL"), 0)
-    known = People(f"SELECT * EXCLUDE (last_year, last_covered) FROM {everyone}", periods, [nameless])
+    known = PeopleQueries(f"SELECT * EXCLUDE (last_year, last_covered) FROM {everyone}", periods, [nameless])
     return KnownPeople(known, notes)
 
 

@@ -32,7 +32,7 @@ def _by_name(table: InputTable) -> list[str]:
     found = {name: parts for name in table.columns if (parts := _DIAGNOSIS.fullmatch(key(name)))}
     marked = {name: parts["stem"] for name, parts in found.items() if parts["number"] or parts["rank"]}
     stems = set(marked.values())
-    # In a run of icd1, icd2 and so on, icd9 and icd10 are places.
+    # In a run of icd1, icd2 and so on, icd9 and icd10 are positions.
     in_run = {"icd9", "icd10"} if any(key(name) == "icd8" for name in marked) else set()
     return [name for name, parts in found.items() if name in marked or parts["stem"] in stems | in_run]
 

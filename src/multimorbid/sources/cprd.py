@@ -2,25 +2,32 @@
 
 import re
 from dataclasses import replace
-from datetime import date
 
 import numpy as np
 
 from multimorbid.progress import log
 from multimorbid.sources.coded_values import from_cprd
 from multimorbid.sources.covariates import sex_from
-from multimorbid.sources.extract import NO_TIME, Extract, Request, born, dated, events, not_after, union
+from multimorbid.sources.extract import (
+    HOSPITAL_RECORDS_BEGIN,
+    NO_TIME,
+    Extract,
+    Request,
+    born,
+    dated,
+    events,
+    not_after,
+    union,
+)
 from multimorbid.sources.people import gather
 from multimorbid.sources.placeholders import unless_placeholder
 from multimorbid.tables import InputTable
-from multimorbid.tables.dates import day_of
 
 _PATIENTS = ("patid", "yob", "crd|regstartdate", "accept|acceptable")
 _RECORDS = ("patid", "medcode|medcodeid", "eventdate|obsdate")
 _ISSUES = ("patid", "prodcode|prodcodeid", "eventdate|issuedate")
 _HOSPITAL = ("patid", "icd|icd_primary", "epistart|admidate", "spno|epikey")
 _DENOMINATOR = re.compile(r"acceptable_?pat|all_?pat|denom", re.IGNORECASE)
-_HOSPITAL_RECORDS_BEGIN = day_of(date(1997, 4, 1))
 
 
 def recognises(request: Request) -> bool:
@@ -148,7 +155,7 @@ def _coverage(request: Request, hospital_events: str) -> tuple[str, str]:
         if first is not None and last is not None:
             return str(first), str(last)
     last = request.day("censor_date") or request.last_day(hospital_events)
-    return str(_HOSPITAL_RECORDS_BEGIN), NO_TIME if np.isnan(last) else str(last)
+    return str(HOSPITAL_RECORDS_BEGIN), NO_TIME if np.isnan(last) else str(last)
 
 
 def _eligible(request: Request, notes: list[str]) -> str:

@@ -60,9 +60,9 @@ def _duckdb(request: Request, path: str) -> Iterator[Finder]:
     listing = request.fetch(f"{_COLUMNS} WHERE table_catalog = '{alias}'")
 
     def find(name: str, columns: Sequence[str]) -> InputTable | None:
-        place, types = _located(request, listing, name, columns)
-        query = f"SELECT {', '.join(map(quoted, types))} FROM {alias}.{place}"
-        return request.opener.query(query, f"InputTable {name}") if types else None
+        qualified, types = _located(request, listing, name, columns)
+        query = f"SELECT {', '.join(map(quoted, types))} FROM {alias}.{qualified}"
+        return request.opener.query(query, f"Table {name}") if types else None
 
     yield find
 
@@ -86,15 +86,15 @@ def _postgres(request: Request, url: str) -> Iterator[Finder]:
             listing = cursor.fetchall()
 
             def find(name: str, columns: Sequence[str]) -> InputTable | None:
-                place, types = _located(request, listing, name, columns)
+                qualified, types = _located(request, listing, name, columns)
                 if not types:
                     return None
                 wanted = (
                     quoted(column) + "::TEXT" * (kind not in _COPIED_AS_THEY_ARE) for column, kind in types.items()
                 )
-                cursor.execute(f"SELECT {', '.join(wanted)} FROM {place}")
+                cursor.execute(f"SELECT {', '.join(wanted)} FROM {qualified}")
                 copy = request.opener.store_batches([cursor.fetch_record_batch()])
-                return request.opener.query(f"FROM {copy}", f"InputTable {name}")
+                return request.opener.query(f"FROM {copy}", f"Table {name}")
 
             yield find
     except dbapi.Error as error:

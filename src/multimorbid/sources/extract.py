@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from datetime import date
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -19,11 +20,13 @@ from multimorbid.sources.locations import JSON, redact
 from multimorbid.sources.placeholders import unless_placeholder, with_unknown_dates
 from multimorbid.sources.roles import Roles
 from multimorbid.tables import InputTable, Opener, key, quoted, reading
-from multimorbid.tables.dates import date_of, day_given, days, read_date
+from multimorbid.tables.dates import date_of, day_given, day_of, days, read_date
 from multimorbid.tables.files import NOTES, kind_of, stem
 
 NO_TIME = "NULL::DOUBLE"
-_EMPTY_BYTES = 4
+HOSPITAL_RECORDS_BEGIN = day_of(date(1997, 4, 1))
+"""England's hospital episodes, to which CPRD and UK Biobank are linked, start on this day."""
+_EMPTY_BYTES = 4  # Less holds no more than a byte-order mark or a line end.
 
 
 @dataclass

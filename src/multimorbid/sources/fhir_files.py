@@ -66,10 +66,10 @@ def _has_a_resource_a_line(path: Path) -> bool:
 def _resources_in(path: Path) -> list[dict[str, Any]]:
     resources: list[dict[str, Any]] = []
     try:
-        text, place = _bytes_of(path).decode("utf-8-sig").strip(), 0
-        while place < len(text):
-            value, place = json.JSONDecoder().raw_decode(text, place)
-            place = found.start() if (found := _NEXT.search(text, place)) else len(text)
+        text, position = _bytes_of(path).decode("utf-8-sig").strip(), 0
+        while position < len(text):
+            value, position = json.JSONDecoder().raw_decode(text, position)
+            position = found.start() if (found := _NEXT.search(text, position)) else len(text)
             for item in value if isinstance(value, list) else [value]:
                 resources += _unbundled(item)
     except (json.JSONDecodeError, UnicodeError, AttributeError, TypeError, RecursionError):

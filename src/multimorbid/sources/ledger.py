@@ -13,7 +13,7 @@ from multimorbid.tables import InputTable, key
 from multimorbid.tables.files import NOTES, stem
 from multimorbid.tables.table import MISSING
 
-_ROWS, _CELLS = 1_000, 500_000
+_ROWS, _CELLS = 1_000, 500_000  # Enough to show what a column holds, and cheap in a wide table.
 _NAMED = 50
 _ICD10 = re.compile(r"[A-Z]\d\d\.?[\dA-Z-]{0,4}([ ,;|*+†].*)?")
 _ANY_CODE = re.compile(r"(?=.*\d)[\dA-Za-z.]{3,18}")

@@ -19,7 +19,7 @@ from multimorbid.tables.files import kind_of
 JSON = (".ndjson", ".jsonl", ".json")
 DUCKDB = (".duckdb", ".ddb", ".db")
 _ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
-_DEEPEST = 4
+_DEEPEST = 4  # Of folders or archives within each other. It also ends a loop of links.
 
 
 def is_url(source: Any) -> bool:

@@ -8,7 +8,7 @@ from multimorbid.errors import InputError
 from multimorbid.sources.covariates import category_in, numbers_of
 from multimorbid.sources.extract import Extract, Request, measurements, union
 from multimorbid.sources.locations import contents_of, is_archive, is_data, items_of, unpacked
-from multimorbid.sources.people import People
+from multimorbid.sources.people import PeopleQueries
 from multimorbid.sources.plain import grouped, on_clock, time_in, time_role
 from multimorbid.sources.roles import TIMES, missing_column
 from multimorbid.tables import InputTable, key, literal
@@ -63,7 +63,7 @@ def add_table(request: Request, table: InputTable, extract: Extract) -> None:
             )
             for name in names
         )
-    people = People(extract.people, extract.periods, [])
+    people = PeopleQueries(extract.people, extract.periods, [])
     request.measured.queries.append(on_clock(query, ['"time"'], role, extract.clock, people))
 
 

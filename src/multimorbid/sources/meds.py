@@ -9,7 +9,7 @@ from multimorbid.errors import InputError
 from multimorbid.records import LeftOut
 from multimorbid.sources.coded_values import from_meds
 from multimorbid.sources.extract import NO_TIME, Extract, Request, dated
-from multimorbid.sources.people import UNDATED, People
+from multimorbid.sources.people import UNDATED, PeopleQueries
 from multimorbid.tables import InputTable, literal, quoted
 from multimorbid.tables.dates import days
 from multimorbid.tables.sql import literals
@@ -119,7 +119,9 @@ def _parents(request: Request) -> dict[str, Meaning]:
     return {code: (parts[1], parts[2]) for code, parent in listed if (parts := _DIAGNOSIS.fullmatch(parent or ""))}
 
 
-def _people(request: Request, table: InputTable, person: str, kinds: dict[str, int], to_last_contact: bool) -> People:
+def _people(
+    request: Request, table: InputTable, person: str, kinds: dict[str, int], to_last_contact: bool
+) -> PeopleQueries:
     """In one pass. Identifiers and times keep their own types until there are few of them."""
     code, time = table.raw(table.require("code")), table.require("time")
     moment = quoted(time)
@@ -148,4 +150,4 @@ def _people(request: Request, table: InputTable, person: str, kinds: dict[str, i
         CASE kinds & {_FEMALE | _MALE} WHEN {_FEMALE} THEN 'F' WHEN {_MALE} THEN 'M' END AS sex {known}"""
     end = "last" if to_last_contact else NO_TIME
     periods = f'SELECT {identifier} AS person, first AS "start", {end} AS "end" {known} AND first IS NOT NULL'
-    return People(people, periods, [])
+    return PeopleQueries(people, periods, [])

@@ -8,7 +8,7 @@ from multimorbid.tables import InputTable
 
 # Deaths are traced for at least this long after the last discharge.
 _DAYS_TRACED = {"III": 90, "IV": 365}
-_AGE_IF_HIDDEN = 91
+_AGE_IF_HIDDEN = 91  # What MIMIC-IV itself writes for those over 89.
 
 
 def recognises(request: Request) -> bool:

@@ -10,7 +10,7 @@ from multimorbid.sources.coded_values import from_omop
 from multimorbid.sources.covariates import sex_from
 from multimorbid.sources.database import Finder, tables_in
 from multimorbid.sources.extract import NO_TIME, Extract, Request, born, dated, events, not_after, union
-from multimorbid.sources.people import UNDATED, People, gather
+from multimorbid.sources.people import UNDATED, PeopleQueries, gather
 from multimorbid.sources.placeholders import unless_placeholder
 from multimorbid.tables import InputTable, literal
 from multimorbid.tables.dates import read_date
@@ -73,7 +73,7 @@ def _read(request: Request, find: Finder) -> Extract:
     return Extract(people.people, people.periods, query, "date", people.left_out, [note], labels)
 
 
-def _people(request: Request, find: Finder) -> People:
+def _people(request: Request, find: Finder) -> PeopleQueries:
     person = _required(request, find, "person", (*_PERSON, *_named(request)))
     periods = "SELECT NULL::VARCHAR AS person, NULL::DOUBLE AS first, NULL::DOUBLE AS last"
     if table := find("observation_period", _PERIOD):

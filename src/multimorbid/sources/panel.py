@@ -11,7 +11,7 @@ from multimorbid.records import DAYS_PER_YEAR, Clock, LeftOut
 from multimorbid.sources.changes import add_changes
 from multimorbid.sources.covariates import covariates_of
 from multimorbid.sources.extract import NO_TIME, Extract, Request, union
-from multimorbid.sources.people import KnownPeople, People
+from multimorbid.sources.people import KnownPeople, PeopleQueries
 from multimorbid.sources.plain import has_events, people_table, roles_note, tables_of
 from multimorbid.sources.roles import PERSON_ROLES_AND_SEX, missing_column
 from multimorbid.tables import InputTable, key, quoted
@@ -22,7 +22,7 @@ from multimorbid.tables.table import NO, YES
 
 TIMES = ("date", "year", "age", "months", "days")
 _PER_YEAR = {"date": DAYS_PER_YEAR, "year": 1, "age": 1, "months": 12, "days": DAYS_PER_YEAR}
-_MOST_GRADES = 20
+_MOST_GRADES = 20  # More are a measurement, and each grade becomes a condition.
 
 
 def recognises(request: Request) -> bool:
@@ -185,7 +185,7 @@ def _day(role: str) -> str:
     return "stamp" if role == "date" else f"((stamp - 1970 + 0.5) * {DAYS_PER_YEAR})"
 
 
-def _timed(visits: str, people: People, role: str, clock: Clock) -> str:
+def _timed(visits: str, people: PeopleQueries, role: str, clock: Clock) -> str:
     """The visits, each with its `time` on the clock."""
     time, join = f"(stamp - min(stamp) OVER (PARTITION BY person)) / {_PER_YEAR[role]}", ""
     if clock == "date" and role == "year":

@@ -24,7 +24,7 @@ _ORDER = ("start", "end", "wave", "visit", "year", "date", "agegiven")
 _TIMES = ("birth", "entry", "death", "start", "end")
 
 
-class People(NamedTuple):
+class PeopleQueries(NamedTuple):
     people: str
     periods: str
     left_out: list[LeftOut]
@@ -39,7 +39,7 @@ def gather(
     *,
     distinct: bool = False,
     dates_deaths: bool = True,
-) -> People:
+) -> PeopleQueries:
     """`columns` has SQL for any of birth, entry, death, start and end, and for each covariate.
 
     A covariate takes the value of a person's first row, blank or not, since only survivors have later ones. Those hold
@@ -68,7 +68,7 @@ def gather(
     death = 'CASE WHEN isinf(death) THEN coalesce("end", death) ELSE death END'
     people = f'SELECT * EXCLUDE ("end") REPLACE ({death} AS death) FROM ({people})'
     periods = f'SELECT person, "start", "end" {known} AND ("start" IS NOT NULL OR "end" IS NOT NULL)'
-    return People(people, periods, [LeftOut(NO_IDENTIFIER, 0 if distinct else count - named, 0)])
+    return PeopleQueries(people, periods, [LeftOut(NO_IDENTIFIER, 0 if distinct else count - named, 0)])
 
 
 def _first(column: str, order: str) -> str:
@@ -94,11 +94,11 @@ class KnownPeople:
 
     has_birth = True
 
-    def __init__(self, people: People, notes: list[str]) -> None:
+    def __init__(self, people: PeopleQueries, notes: list[str]) -> None:
         self._people, self._notes = people, notes
         self.columns: dict[str, str] = {}
 
-    def gather(self, clock: Clock, notes: list[str]) -> People:
+    def gather(self, clock: Clock, notes: list[str]) -> PeopleQueries:
         if clock != "date":
             raise InputError("The people have dates and the events have only ages. Give the events a date column.")
         notes += self._notes
@@ -155,7 +155,7 @@ class PeopleTable:
     def has_birth(self) -> bool:
         return "birth" in self.columns or {"start", "start_age"} <= self.columns.keys()
 
-    def gather(self, clock: Clock, notes: list[str]) -> People:
+    def gather(self, clock: Clock, notes: list[str]) -> PeopleQueries:
         table, columns = self.table, self.columns
         covariates = sex_of(table, columns, notes)
         if not self.within_events:

@@ -8,7 +8,7 @@ from pathlib import Path
 from multimorbid.errors import InputError
 from multimorbid.records import DAYS_PER_YEAR, Clock
 from multimorbid.sources.extract import Extract, Request, events, union
-from multimorbid.sources.people import KnownPeople, People, PeopleTable, after
+from multimorbid.sources.people import KnownPeople, PeopleQueries, PeopleTable, after
 from multimorbid.sources.roles import EVENT_ROLES, PERSON_ROLES_AND_SEX, TIMES, missing_column
 from multimorbid.tables import InputTable, key, literal, quoted
 from multimorbid.tables.dates import read_date
@@ -29,7 +29,7 @@ def events_beside(request: Request, tables: list[InputTable], extract: Extract) 
         role = time_role(request, columns, extract.clock == "date")
         if role in ("date", "year") and extract.clock != "date":
             raise InputError(f"{table.name} has dates, and the other source has only ages. Give both the same.")
-        queries.append(_events(table, columns, role, extract.clock, People(extract.people, extract.periods, [])))
+        queries.append(_events(table, columns, role, extract.clock, PeopleQueries(extract.people, extract.periods, [])))
     return union(queries)
 
 
@@ -144,7 +144,7 @@ def time_in(table: InputTable, column: str, role: str, *, strict: bool, beside: 
     return (table.days if role == "days" else table.number)(column, strict=strict)
 
 
-def _events(table: InputTable, columns: dict[str, str], role: str, clock: Clock, people: People) -> str:
+def _events(table: InputTable, columns: dict[str, str], role: str, clock: Clock, people: PeopleQueries) -> str:
     time = partial(time_in, table, role=role, beside=[columns[name] for name in (role, "resolved") if name in columns])
     code = columns["code"]
     if table.types[code] in ("FLOAT", "DOUBLE") and any("." in value for value in table.sample(code)):
@@ -162,7 +162,7 @@ def _events(table: InputTable, columns: dict[str, str], role: str, clock: Clock,
     return on_clock(query, ['"time"', "resolved"], role, clock, people)
 
 
-def on_clock(query: str, times: list[str], role: str, clock: Clock, people: People) -> str:
+def on_clock(query: str, times: list[str], role: str, clock: Clock, people: PeopleQueries) -> str:
     """The query with its columns of `times`, which play a role such as "days", put on the clock."""
     origins = f"SELECT person, birth AS origin FROM ({people.people})"
     if role == "days":

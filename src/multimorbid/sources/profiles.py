@@ -25,7 +25,7 @@ def read_profiles(
     encoding: str = "utf-8",
     rows: int = 100_000,
 ) -> Iterator[pd.DataFrame]:
-    """Batches of at most `rows` people, in the order of the file, each indexed by its rows' places among all.
+    """Batches of at most `rows` people, in the order of the file, each indexed by its rows' positions among all.
 
     `variables` has the model's, each with its levels or `None` for a number. `conditions` has the names of the
     columns that may say what a person has. `column` is the cohort's setting of that name. A batch has `person`, the

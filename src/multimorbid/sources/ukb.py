@@ -1,15 +1,14 @@
 """UK Biobank: first occurrences, summary hospital diagnoses and the record-level hospital tables."""
 
 from dataclasses import replace
-from datetime import date
 
 from multimorbid.errors import InputError
 from multimorbid.sources.covariates import sex_from
-from multimorbid.sources.extract import Extract, Request, born, dated, events, medicines, union
-from multimorbid.sources.people import People, gather
+from multimorbid.sources.extract import HOSPITAL_RECORDS_BEGIN, Extract, Request, born, dated, events, medicines, union
+from multimorbid.sources.people import PeopleQueries, gather
 from multimorbid.sources.ukb_fields import field_of, first_occurrence_in
 from multimorbid.tables import InputTable, literal
-from multimorbid.tables.dates import day_of, read_date
+from multimorbid.tables.dates import read_date
 from multimorbid.tables.sql import literals
 
 _PERSON = ("eid", "f.eid", "n_eid", "participant.eid", "Participant ID")
@@ -17,7 +16,6 @@ _OF_PEOPLE = _SEX, _YEAR, _MONTH, _ASSESSED, _LOST, _DIED = 31, 34, 52, 53, 191,
 # Hospital diagnoses and the cancer register: the field of codes, that of their dates, and the system.
 _PAIRED = {41270: (41280, "icd10"), 41271: (41281, "icd9"), 40006: (40005, "icd10"), 40013: (40005, "icd9")}
 _ARRAYS = (41270, 41271)
-_HOSPITAL_RECORDS_BEGIN = day_of(date(1997, 4, 1))
 _MONTHS = "janfebmaraprmayjunjulaugsepoctnovdec"
 
 
@@ -102,17 +100,17 @@ def _paired(request: Request, table: InputTable, field: int) -> str | None:
     dates = _fields(table, dates_field)
     if not dates:
         raise InputError(f"{table.name} has field {field} without its dates. Add field {dates_field} to the same file.")
-    places = sorted(codes.keys() | dates.keys())
-    listed = f"[{', '.join(_code(table, codes[place]) if place in codes else 'NULL' for place in places)}]"
+    slots = sorted(codes.keys() | dates.keys())
+    listed = f"[{', '.join(_code(table, codes[slot]) if slot in codes else 'NULL' for slot in slots)}]"
     if field in _ARRAYS and len(codes) == 1:
         # The research platform puts the whole array in one cell, perhaps with each code's title.
-        places = [(0, position) for position in range(places[-1][1] + 1)]
+        slots = [(0, position) for position in range(slots[-1][1] + 1)]
         pattern = r"""(?:^|[|"'\[,])([A-Z]\d\d[.\dX]*|\d{3}[.\d]*)"""
         (column,) = codes.values()
         cell = table.raw(column)
         tidy = f"replace({cell}, ', ', ',')" if table.types[column].endswith("[]") else cell
         listed = f"regexp_extract_all({tidy}, {literal(pattern)}, 1)"
-    cells = [table.raw(dates[place]) if place in dates else "NULL" for place in places]
+    cells = [table.raw(dates[slot]) if slot in dates else "NULL" for slot in slots]
     # The two fields of cancers share their dates, so there a date without a code belongs to the other.
     return _unpivoted(request, table, listed, cells, system, "code <> ''" + " OR cell > ' '" * (field in _ARRAYS))
 
@@ -137,7 +135,7 @@ def _hospital(request: Request, episodes: InputTable, diagnoses: InputTable) -> 
     return events(coded, "person", "coalesce(tenth, ninth)", "began", "if(tenth IS NULL, 'icd9', 'icd10')")
 
 
-def _people(request: Request, deaths: InputTable | None, censor: float | None, from_birth: bool) -> People:
+def _people(request: Request, deaths: InputTable | None, censor: float | None, from_birth: bool) -> PeopleQueries:
     """The fields may be spread over several files."""
     queries = []
     found: set[int] = set()
@@ -167,7 +165,7 @@ def _people(request: Request, deaths: InputTable | None, censor: float | None, f
             "birth": birth,
             "entry": f"f{_ASSESSED}",
             "death": f"f{_DIED}",
-            "start": birth if from_birth else f"greatest({birth}, {_HOSPITAL_RECORDS_BEGIN})",
+            "start": birth if from_birth else f"greatest({birth}, {HOSPITAL_RECORDS_BEGIN})",
             "end": f"least(f{_LOST}, {'NULL' if censor is None else censor})",
             "sex": f"f{_SEX}",
         },

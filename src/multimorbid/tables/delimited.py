@@ -19,13 +19,13 @@ from multimorbid.tables.table import key
 
 _SEPARATORS = ",\t;|"
 _QUOTED_CELL = re.compile(r'(^|\t)"([^"]|"")*("(\t|\r?$)|$)')
-_TITLE_LINES = 50
-_HEAD_LINES = 200
+TITLE_LINES = 50  # A header further down than a page of titles is not looked for.
+_HEAD_LINES = 200  # Enough to tell the separator and the line ends, without a pass over a large file.
 _HEAD_CHARACTERS = 2**20
 _LONGEST_LINE = 2**23
 
 
-class Layout(NamedTuple):
+class TextLayout(NamedTuple):
     separator: str
     skip: int
     names: tuple[str, ...]
@@ -36,7 +36,7 @@ class Layout(NamedTuple):
 
 def header_row(rows: list[list[str]], known: Set[str]) -> tuple[int, int]:
     """The header's position and how many known names it has: the row with most, or else the first full row."""
-    rows = rows[:_TITLE_LINES]
+    rows = rows[:TITLE_LINES]
     # A table written with its index leaves the first name blank.
     filled = [sum(bool(cell.strip()) for cell in row[1:]) + any(row) for row in rows]
     scores = [len({key(cell) for cell in row} & known) for row in rows]
@@ -51,7 +51,7 @@ def header_row(rows: list[list[str]], known: Set[str]) -> tuple[int, int]:
 
 
 def unique_names(cells: list[str]) -> tuple[str, ...]:
-    """Blank and repeated names are marked, so that `Table` can ignore the former and refuse the latter."""
+    """Blank and repeated names are marked, so that `InputTable` can ignore the former and refuse the latter."""
     names: dict[str, str] = {}
     for position, cell in enumerate(cells):
         name = re.sub(r'^"(.*)"$', r"\1", cell.strip())
@@ -61,7 +61,7 @@ def unique_names(cells: list[str]) -> tuple[str, ...]:
     return tuple(names.values())
 
 
-def layout_of(path: Path, encoding: str, known: Set[str]) -> Layout:
+def layout_of(path: Path, encoding: str, known: Set[str]) -> TextLayout:
     lines = _head(path, encoding)
     if not any(line.strip() for line in lines):
         raise InputError(f"{path} is empty. It needs a header and at least one row.")
@@ -102,7 +102,7 @@ def _head(path: Path, encoding: str) -> list[str]:
     return lines
 
 
-def _layout_with(separator: str, lines: list[str], known: Set[str]) -> tuple[tuple[int, int], Layout]:
+def _layout_with(separator: str, lines: list[str], known: Set[str]) -> tuple[tuple[int, int], TextLayout]:
     rows: list[list[str]] = []
     # Dictionaries of codes come tab-separated, with quotation marks that are only part of a term.
     is_quoted = separator != "\t" or any(_QUOTED_CELL.search(line) for line in lines)
@@ -117,10 +117,12 @@ def _layout_with(separator: str, lines: list[str], known: Set[str]) -> tuple[tup
     agreeing = body.count(width) + 1 if width > 1 else 0
     short = len(rows) == len(lines) and min(body, default=width) < width
     mixed = len({line[len(line.rstrip("\r\n")) :] for line in lines} - {""}) > 1
-    return (score, agreeing), Layout(separator, header + 1, unique_names(rows[header]), short, '"' * is_quoted, mixed)
+    return (score, agreeing), TextLayout(
+        separator, header + 1, unique_names(rows[header]), short, '"' * is_quoted, mixed
+    )
 
 
-def scan(paths: list[Path], layout: Layout) -> str:
+def scan(paths: list[Path], layout: TextLayout) -> str:
     columns = ", ".join(f"{literal(name)}: 'VARCHAR'" for name in layout.names)
     compression = {".gz": "gzip", ".zst": "zstd"}.get(paths[0].suffix.lower(), "none")
     return f"""read_csv({file_list(paths)}, auto_detect = false, header = false, hive_partitioning = false,

@@ -92,7 +92,7 @@ class Opener:
 
     def _scans(self, paths: Sequence[Path]) -> list[str]:
         scans = []
-        texts: defaultdict[tuple[delimited.Layout, str], list[Path]] = defaultdict(list)
+        texts: defaultdict[tuple[delimited.TextLayout, str], list[Path]] = defaultdict(list)
         parquets: defaultdict[parquet.Zones, list[Path]] = defaultdict(list)
         for path in paths:
             if not path.is_file():

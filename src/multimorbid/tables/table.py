@@ -18,7 +18,7 @@ YES, NO = ("1", "1.0", "true", "t", "yes", "y"), ("0", "0.0", "false", "f", "no"
 FEMALE = ("f", "female", "females", "w", "woman", "women", "2", "2.0", "8532")
 MALE = ("m", "male", "males", "man", "men", "1", "1.0", "8507")
 _BLANKS = "' \t\xa0'"
-_SAMPLE = 500
+_SAMPLE = 500  # Values that tell a column's spelling. A later value that contradicts them stops the scan or is counted.
 
 
 def key(name: str) -> str:

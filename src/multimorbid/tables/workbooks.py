@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from multimorbid.errors import InputError
-from multimorbid.tables.delimited import header_row, unique_names
+from multimorbid.tables.delimited import TITLE_LINES, header_row, unique_names
 
 _CELLS_AT_ONCE = 4_000_000
 _EPOCH, _SAS, _SPSS = date(1970, 1, 1), date(1960, 1, 1), date(1582, 10, 14)
@@ -99,7 +99,7 @@ def _excel(path: Path, known: Set[str]) -> Iterator[pa.Table]:
         raise InputError(f"{path} cannot be read: {str(error).splitlines()[0]}. Save it again.") from None
     found = []
     for sheet in sheets:
-        if head := [[cell or "" for cell in row.values()] for row in sheet.slice(0, 50).to_pylist()]:
+        if head := [[cell or "" for cell in row.values()] for row in sheet.slice(0, TITLE_LINES).to_pylist()]:
             row, score = header_row(head, known)
             found.append((score, pa.table(sheet.slice(row + 1)).rename_columns(unique_names(head[row]))))
     if not found:

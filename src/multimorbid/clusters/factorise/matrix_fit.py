@@ -21,12 +21,14 @@ from multimorbid.clusters.time_courses.solve import (
 from multimorbid.compute import Part, kernel, map_shards, map_tasks, sum_over_shards
 from multimorbid.compute.sums import dot
 
-_TASK = 256
+_TASK = 256  # People. It is fixed, so that the number of threads changes no sum.
 _TASKS_BY_STEP = (2,) * 12 + (4,) * 6 + (8,) * 4 + (16, 16, 32)
+"""Small batches move B far for little work, and large ones then settle it."""
 PEOPLE_IN_BATCHES = _TASK * sum(_TASKS_BY_STEP)
 """A larger cohort needs a last update on everyone."""
 _MEMORY = 0.5
-"""The weight that earlier batches keep at each step."""
+"""The weight that earlier batches keep at each step. It smooths the noise of small batches, and soon forgets the
+start."""
 _LEAST = 1e-4
 """No share falls below this, since a multiplicative update never brings a zero back."""
 

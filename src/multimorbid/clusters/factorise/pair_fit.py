@@ -14,11 +14,11 @@ from multimorbid.compute.sums import dot, total
 
 VECTORS_PER_CLUSTER = (1.25, 1.1, 1.0)
 """Eigenvectors for each cluster in a start. With none to spare, a weak cluster's own may be missed."""
-_TOLERANCE = 3e-6
-_MOST_SWEEPS = 300
-_REVIVALS = 3
+_TOLERANCE = 3e-6  # Of the table's total. Sums in float32 are good to little more than this.
+_MOST_SWEEPS = 300  # Bounds the time at a rank that is too high, where spare clusters drift.
+_REVIVALS = 3  # A cluster that dies again and again is one that the data do not hold.
 _TINY = np.float32(1e-12)
-_SHARPEST_FALL = 0.01
+_SHARPEST_FALL = 0.01  # Of γ in one sweep. Its update multiplies, so it could not come back from zero.
 # With the diagonal wholly free, a cluster can run off towards one huge entry. This much of it is charged to the loss.
 _DIAGONAL = np.float32(0.02)
 

@@ -10,14 +10,16 @@ from multimorbid.clusters.factorise.pair_table import PairCounts, PairTable
 from multimorbid.clusters.onsets import BLOCKS
 from multimorbid.compute import map_tasks
 
-_FOLDS = 4
+_FOLDS = 4  # Divides BLOCKS. Each further fold is one more fit at every rank.
+# Each rung is about a quarter above the last. The gaps beside the best are then halved.
 _LADDER = (1, 2, 3, 4, 6, 8, 11, 15, 20, 26, 33, 42, 53, 67, 84, 105, 130, 160, limits.RANK)
-_ALWAYS_TRIED = 6
+_ALWAYS_TRIED = 6  # The lowest ranks may gain nothing, so a fall among them does not end the search.
 _WORTH = 0.03
 """One more cluster must add this share of what the average cluster does. With millions of people, any would pass."""
 _LEAST_GAIN = 2e-4
+"""In log-likelihood for each pair. With millions of people, any trace of structure is significant."""
 _SMOOTHING = 0.01
-"""The chance kept for pairs that the training people never showed."""
+"""The chance kept for pairs that the training people never showed. Without it, one such pair would decide."""
 
 
 class Fold(NamedTuple):

@@ -67,8 +67,8 @@ def condition_pairs(cohort: Cohort, negligible_link: float = FactorSettings.negl
 def with_tests(pairs: pd.DataFrame, negligible_link: float, rounding_variance: float = 0) -> pd.DataFrame:
     """Pairs with their estimates and tests worked out from their counts.
 
-    The test takes `people` as a Poisson count, scaled to its `variance` under independence. The interval cannot use that
-    variance, which is too large where most who have one condition have the other.
+    The test takes `people` as a Poisson count, scaled to its `variance` under independence. The interval cannot use
+    that variance, which is too large where most who have one condition have the other.
     """
     people, expected, variance = pairs[["people", "expected", "variance"]].to_numpy(float).T
     scale, ratio = expected / (variance + rounding_variance), people / expected

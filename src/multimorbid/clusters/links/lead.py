@@ -8,7 +8,7 @@ from scipy.stats import false_discovery_control
 from multimorbid.clusters.links.permutation import MATCHES, OrderCounts
 from multimorbid.confidence import Z_95
 
-_NEWTON_STEPS = 8
+_NEWTON_STEPS = 8  # The prior makes the problem strongly convex, so a few steps settle it.
 
 
 def order_columns(counts: OrderCounts, first: np.ndarray, second: np.ndarray) -> dict[str, np.ndarray]:

@@ -14,7 +14,8 @@ from multimorbid.clusters.onsets import year_of
 from multimorbid.compute import kernel
 
 NEIGHBOURS = 2
-"""A person's matches are this many on each side of them in `matching_order`."""
+"""A person's matches are this many on each side of them in `matching_order`. Four controls give 80% of the precision of
+any number, and further ones match less closely."""
 MATCHES = 2 * NEIGHBOURS
 RUN = 16
 """People in a run of that order. Runs share few matches, so they are the independent terms of a variance."""

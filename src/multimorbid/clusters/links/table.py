@@ -15,7 +15,7 @@ from multimorbid.compute import Part, sum_over_shards
 from multimorbid.confidence import t_95
 from multimorbid.settings.clusters import FactorSettings
 
-_FALSE_DISCOVERY_RATE = 0.05
+_FALSE_DISCOVERY_RATE = 0.05  # The conventional one. The table has the q-values for any other.
 
 
 def link_table(counts: StratumCounts, stratum: StratumFit, settings: FactorSettings) -> pd.DataFrame:

@@ -8,10 +8,11 @@ import numpy as np
 from multimorbid.clusters.onsets import AGES, Onsets
 from multimorbid.compute import kernel
 
-UPDATES = 10
+UPDATES = 10  # Only onsets that clusters share change after the first. Further updates would cost time in proportion.
 LEAST_SHARE = 0.03
-"""A cluster that accounts for less of a condition than this takes no part in explaining its onsets."""
-CHUNK = 512
+"""A cluster that accounts for less of a condition than this takes no part in explaining its onsets. Otherwise every
+cluster would be worked out for every person, at several times the cost."""
+CHUNK = 512  # People. It changes no result.
 
 _VECTOR_WIDTH = 8
 _TINY = np.float32(1e-15)

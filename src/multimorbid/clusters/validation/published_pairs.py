@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-PERMUTATIONS = 1_000
+PERMUTATIONS = 1_000  # As in the paper.
 _NEVER = np.iinfo(np.int16).max
 
 

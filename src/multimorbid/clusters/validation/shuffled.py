@@ -20,8 +20,8 @@ from multimorbid.clusters.validation.published_pairs import (
 from multimorbid.compute import Part, derive, map_tasks
 from multimorbid.settings.clusters import FactorSettings
 
-_SHUFFLES = 5
-_SHUFFLED_SHARDS = 4
+_SHUFFLES = 5  # Each is a whole fit, and only their mean is reported.
+_SHUFFLED_SHARDS = 4  # Up to 120,000 people, so that the cost does not grow with the cohort.
 
 
 def score_stratum(

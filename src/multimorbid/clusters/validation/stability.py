@@ -13,9 +13,9 @@ from multimorbid.clusters.validation.matching import match_rows, unit_rows
 from multimorbid.compute import map_tasks
 from multimorbid.confidence import t_95
 
-_LEAST_STABILITY = 0.5
-_LEAST_EXCESS = 2.0
-_SCALINGS = 12
+_LEAST_STABILITY = 0.5  # The cosine of two equally weighted clusters that share half of their conditions.
+_LEAST_EXCESS = 2.0  # Standard errors: the usual test at about 5%.
+_SCALINGS = 12  # Rounds of proportional fitting, which converges geometrically.
 
 
 class Stability(NamedTuple):

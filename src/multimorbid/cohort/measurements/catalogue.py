@@ -45,7 +45,7 @@ class Kind:
     few: Counter[float] = field(default_factory=Counter)
     """The different numbers, until they are known not to be few."""
     words: Counter[str] = field(default_factory=Counter)
-    """The different texts, until they are known to be too many. A row's value is its place among them."""
+    """The different texts, until they are known to be too many. A row's value is its position among them."""
 
     def note_numbers(self, numbers: np.ndarray) -> None:
         with np.errstate(over="ignore"):
@@ -54,13 +54,13 @@ class Kind:
         if len(self.few) <= FEW_VALUES:
             self.few.update(pd.Series(numbers).value_counts().head(FEW_VALUES + 1).to_dict())
 
-    def places_of(self, texts: pa.Array) -> np.ndarray:
+    def positions_of(self, texts: pa.Array) -> np.ndarray:
         """NaN for a blank, and -1 once there are too many."""
         if len(self.words) <= MOST_LEVELS:
             counts = pc.value_counts(texts.drop_null())[: MOST_LEVELS + 1]
             self.words.update({row["values"]: row["counts"] for row in counts.to_pylist()})
-        places = pc.index_in(texts, pa.array(list(self.words), pa.string())).fill_null(-1).to_numpy()
-        return np.where(texts.is_null().to_numpy(zero_copy_only=False), np.nan, places)
+        positions = pc.index_in(texts, pa.array(list(self.words), pa.string())).fill_null(-1).to_numpy()
+        return np.where(texts.is_null().to_numpy(zero_copy_only=False), np.nan, positions)
 
 
 class Catalogue:
@@ -84,7 +84,7 @@ class Catalogue:
             if found.label.is_number:
                 found.note_numbers(value[rows])
             else:
-                value[rows] = found.places_of(batch["text"].take(rows))
+                value[rows] = found.positions_of(batch["text"].take(rows))
         return pa.record_batch([batch["person"], kind.astype(np.int32), batch["time"], value], schema=SCHEMA)
 
     def _kind(self, label: Label) -> Kind:

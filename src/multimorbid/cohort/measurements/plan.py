@@ -187,9 +187,9 @@ def _category(name: str, kinds: list[Kind], first_levels: list[str]) -> Measure:
     spellings = [*sorted(counts, key=lambda text: (counts[text], text)), *first_levels]
     fold: Callable[[str], str] = dict(zip(spellings, folded(pa.array(spellings)).to_pylist(), strict=True)).__getitem__
     levels = sorted({fold(text): text for text in spellings}.values())
-    place = {fold(level): place for place, level in enumerate(levels)}
+    position = {fold(level): position for position, level in enumerate(levels)}
     sources = [
-        Source(kind.number, level_of={value: place[fold(text)] for value, (text, _) in own.items()})
+        Source(kind.number, level_of={value: position[fold(text)] for value, (text, _) in own.items()})
         for kind, own in zip(kinds, texts, strict=True)
     ]
     return Measure(name, sources, levels)
@@ -199,4 +199,4 @@ def _texts_of(kind: Kind) -> dict[float, tuple[str, int]]:
     """For each value of the rows, its text and count. A level may look like a number, as 0 does beside "1 to 9"."""
     if kind.label.is_number:
         return {number: (f"{number:.12g}", count) for number, count in kind.few.items()}
-    return {float(place): pair for place, pair in enumerate(kind.words.items())}
+    return {float(position): pair for position, pair in enumerate(kind.words.items())}

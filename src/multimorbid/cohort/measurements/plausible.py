@@ -18,7 +18,7 @@ _RANGES = {
     ),
 }
 _MOST = 0.8  # A standardised or logged variable of the same name has half its values outside, or more.
-_NEXT_TO_NONE = 0.001
+_NEXT_TO_NONE = 0.001  # A few mistyped values must not make a code such as 999 look real.
 
 
 def usual_range(name: str, histogram: np.ndarray) -> tuple[float, float]:

@@ -44,8 +44,10 @@ def with_readings(
     identifiers = pc.dictionary_encode(rows["person"].combine_chunks(), null_encoding="encode")
     everyone, identity = people["person"].combine_chunks(), identifiers.indices.to_numpy()
     is_listed = pc.is_in(identifiers.dictionary, everyone).to_numpy(zero_copy_only=False)
-    place = pc.index_in(identifiers.dictionary, shard.person).fill_null(-1).to_numpy()
-    of_person = np.select([~is_listed, place < 0], [Outcome.NO_PERSON, Outcome.LEFT_OUT], Outcome.KEPT).astype(np.int8)
+    position = pc.index_in(identifiers.dictionary, shard.person).fill_null(-1).to_numpy()
+    of_person = np.select([~is_listed, position < 0], [Outcome.NO_PERSON, Outcome.LEFT_OUT], Outcome.KEPT).astype(
+        np.int8
+    )
     births = people["birth"].take(pc.index_in(shard.person, everyone)).to_numpy()
     clock = Clock(in_dates, np.append(births, np.nan))  # The last serves those who are not in the shard.
 
@@ -57,7 +59,7 @@ def with_readings(
         parts = [of_kind.get(source.kind, order[:0]) for source in measure.sources]
         own, units = np.concatenate(parts), sorted({source.unit for source in measure.sources})
         value, outcome = _read(measure, [values[part] for part in parts])
-        who = place[identity[own]]
+        who = position[identity[own]]
         found = _Values(who, clock.age(times[own], who), value)
         outcome = np.minimum.reduce([outcome, of_person[identity[own]], _by_time(found.age)])
         if measure.is_used:

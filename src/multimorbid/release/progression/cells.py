@@ -18,9 +18,9 @@ from multimorbid.network import Components, Design, Levels, Number
 from multimorbid.network.design import CLOCKS, Term
 from multimorbid.release.counts import hidden_parts, is_small, pooled_bands, rounded
 
-_FEW_VALUES = 12
+_FEW_VALUES = 12  # A number with no more values than this may be a code, whose every value is a level.
 _NOWHERE = -1
-_STEP = 0.5  # Of a log ratio that stands in for a hidden one.
+_STEP = 0.5  # Of a log ratio that stands in for a hidden one. A finer one would show the exact shares of people.
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,7 +121,7 @@ class Cells:
         return cls(design, splits, counted / max(len(sample), 1))
 
     @cached_property
-    def _places(self) -> dict[tuple[str, ...], slice]:
+    def _positions(self) -> dict[tuple[str, ...], slice]:
         terms = (*self.design.baseline_terms, *self.design.modifier_terms)
         crossings = dict.fromkeys([*((key,) for key in self.splits), *filter(None, map(self._crossed, terms))])
         ends = np.cumsum([1, *(math.prod(self.splits[key].size for key in keys) for keys in crossings)]).tolist()
@@ -130,7 +130,7 @@ class Cells:
     @property
     def size(self) -> int:
         """Cell 0 holds whoever is in no listed level."""
-        return max((place.stop for place in self._places.values()), default=1)
+        return max((position.stop for position in self._positions.values()), default=1)
 
     def numbers(self, people: pd.DataFrame, person: np.ndarray, times: pd.DataFrame, time: np.ndarray) -> np.ndarray:
         """Rows × crossings: the cell that each is in. A row is a `person` among `people`, at a `time` among `times`."""
@@ -138,16 +138,16 @@ class Cells:
             key: split.cells(times)[time] if split.factor.variable in CLOCKS else split.cells(people)[person]
             for key, split in self.splits.items()
         }
-        numbers = np.zeros((len(person), len(self._places)), np.int64)
-        for column, (keys, place) in enumerate(self._places.items()):
+        numbers = np.zeros((len(person), len(self._positions)), np.int64)
+        for column, (keys, position) in enumerate(self._positions.items()):
             cells, sizes = np.array([own[key] for key in keys]), [self.splits[key].size for key in keys]
-            crossed = place.start + np.ravel_multi_index(tuple(cells), sizes, mode="clip")
+            crossed = position.start + np.ravel_multi_index(tuple(cells), sizes, mode="clip")
             numbers[:, column] = np.where((cells == _NOWHERE).any(axis=0), 0, crossed)
         return numbers
 
     def few(self, terms: tuple[Term, ...], counts: np.ndarray, largest: int) -> np.ndarray:
         """Rows × the columns of these terms, from rows × cells: the coefficients that rest on few."""
-        alone = {key: split.few(counts[:, self._places[key,]], largest) for key, split in self.splits.items()}
+        alone = {key: split.few(counts[:, self._positions[key,]], largest) for key, split in self.splits.items()}
         blocks = [np.zeros((len(counts), 1), bool)]
         for term in terms:
             if (key := self._only_input(term)) is not None:
@@ -155,7 +155,7 @@ class Cells:
                 continue
             few = [alone[key] for key in self._inputs(term)]
             if crossed := self._crossed(term):
-                few.append(is_small(counts[:, self._places[crossed]], largest))
+                few.append(is_small(counts[:, self._positions[crossed]], largest))
             any_few = np.hstack([blocks[0], *few]).any(axis=1, keepdims=True)
             blocks.append(np.repeat(any_few, self._width(term), axis=1))
         return np.hstack(blocks)
@@ -167,15 +167,15 @@ class Cells:
             if (key := self._only_input(term)) is None:
                 blocks.append(np.zeros((len(counts), self._width(term))))
             else:
-                place = self._places[key,]
-                blocks.append(self.splits[key].stand_ins(counts[:, place], self.shares[place], largest))
+                position = self._positions[key,]
+                blocks.append(self.splits[key].stand_ins(counts[:, position], self.shares[position], largest))
         return np.hstack(blocks)
 
     def _width(self, term: Term) -> int:
-        return math.prod(self.design.factors[place].width for place in term)
+        return math.prod(self.design.factors[position].width for position in term)
 
     def _inputs(self, term: Term) -> list[str]:
-        factors = (self.design.factors[place] for place in term)
+        factors = (self.design.factors[position] for position in term)
         inputs = (
             each for factor in factors for each in (factor.factors if isinstance(factor, Components) else [factor])
         )
@@ -186,7 +186,7 @@ class Cells:
         return next(iter(self._inputs(term)), None) if is_plain else None
 
     def _crossed(self, term: Term) -> tuple[str, ...]:
-        plain = tuple(place for place in term if not isinstance(self.design.factors[place], Components))
+        plain = tuple(position for position in term if not isinstance(self.design.factors[position], Components))
         return tuple(key for key in self._inputs(plain) if self.splits[key].is_categorical)
 
 

@@ -18,7 +18,7 @@ from multimorbid.release.progression.few import Few
 from multimorbid.settings.disclosure import ROUND_TO
 
 _HELD = 1e9  # The precision of a prior that no cohort moves.
-_WINDOW_STEP = 0.25
+_WINDOW_STEP = 0.25  # Of a prior's log ratio. The hidden window helped to teach the prior, so it is given coarsely.
 _FORGETS_ITS_START = Tolerance(step=0.01)
 
 

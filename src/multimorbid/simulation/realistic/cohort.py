@@ -18,6 +18,7 @@ from multimorbid.simulation.realistic._thinning import REFERENCE_AGE, live
 from multimorbid.simulation.realistic.world import RealisticWorld, realistic_world
 
 _VISIT_CODE = "Z00"  # A general examination, which no built-in map takes for a condition.
+# These describe an invented population. None is estimated from data.
 _FIRST_AGE = 20.0
 _ENTRY_AGES = 40, 75
 _ENTRY_YEARS = 2000, 2015
