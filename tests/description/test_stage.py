@@ -119,3 +119,19 @@ def test_mistakes_get_a_plain_message(settings, message):
     events, people = awkward(0, 60)
     with pytest.raises(mm.InputError, match=message):
         mm.describe(mm.Cohort.from_records(mm.read(events, people=people)), **settings)
+
+
+def test_table_one_is_by_a_condition_on_entry_and_has_the_measurements_then_known(tmp_path):
+    people = pd.DataFrame({"person": range(400), "start_age": 50.0, "end_age": 60.0})
+    # A quarter have it on entry and a quarter get it later. Nearly everyone with `old` had it on entry.
+    events = pd.DataFrame({"person": range(200), "code": "a", "age": [40.0] * 100 + [55.0] * 100})
+    events = pd.concat([events, pd.DataFrame({"person": range(53), "code": "old", "age": [40.0] * 50 + [55.0] * 3})])
+    pressure = 120.5 + people["person"] % 20 + 30 * (people["person"] < 100)
+    taken = [people[["person"]].assign(age=age, name="sbp", value=pressure + rise) for age, rise in ((49, 0), (52, 40))]
+    skip = ["clusters", "progression", "evaluate", "report"]
+    study = mm.Study.create(events, tmp_path, people=people, measurements=pd.concat(taken), by="A", skip=skip)
+    rows = study.table("baseline.csv").query("by == 'a'").set_index(["characteristic", "level", "group"]).sort_index()
+    assert rows.loc[("People", ""), "people"].to_dict() == {"no": 300, "yes": 100}
+    assert rows.loc[("sbp", "Mean"), "mean"].to_dict() == {"no": 130, "yes": 160}
+    with pytest.raises(mm.InputError, match="so few onsets"):
+        study.run("describe", by="old")

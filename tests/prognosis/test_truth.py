@@ -101,3 +101,20 @@ def test_an_effect_that_ends_shows_in_its_windows(adjustment):
     errors = np.log(rows["high"] / rows["low"]) / 3.92
     assert (np.abs(np.log(rows["hazard_ratio"] / [10, 10, 1, 1])) < 3 * errors).all()
     assert errors.max() < 0.3
+
+
+def test_a_measurement_is_adjusted_for_as_it_stood_before_the_diagnosis():
+    """A pressure that rises at some age leads to `a` and to other things, and `a` leads to nothing."""
+    rng = np.random.default_rng(0)
+    people = lives(20_000, rng, years=(10, 15))
+    since = people["start_age"].to_numpy()
+    rises = gompertz(rng, since, 0.05)
+    onsets = {name: switching(rng, since, rises, 0.01, 5) for name in ("a", *BYSTANDERS)}
+    events, people = recorded(people, onsets)
+    # Only the diagnosed get a reading on the day, and it is like nobody else's.
+    readings = [(since - 1, 120), (rises, 160), (onsets["a"], 200)]
+    taken = pd.concat(people[["person"]].assign(age=age, name="sbp", value=value) for age, value in readings)
+    cohort = mm.Cohort.from_records(mm.read(events, people=people, measurements=taken.query("age < 100")))
+    plain, adjusted = (overall(mm.follow(cohort, "a", adjust_for=names), "adjusted") for names in ((), "sbp"))
+    assert np.log(plain["hazard_ratio"]).mean() > 0.07
+    assert np.log(adjusted["hazard_ratio"]).mean() == pytest.approx(0, abs=0.04)

@@ -6,18 +6,18 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from multimorbid.cohort import Cohort, Shard, owners
+from multimorbid.cohort import Cohort, Shard
 from multimorbid.cohort.scales import NUMBER_OF_CONDITIONS, Scale, scale_of
 from multimorbid.compute import sum_over_shards
 from multimorbid.description.cells import crossed
+from multimorbid.description.entry import conditions_at, entry_ages
 from multimorbid.description.groups import MOST_LEVELS, Grouping, sample_of
-from multimorbid.description.person_time import at_risk
 
 PEOPLE, AGE, NUMBER, CONDITION, MEAN = "People", "Age at entry", "Conditions at entry", "Has at entry", "Mean"
 _COLUMNS = ["by", "group", "characteristic", "level", "people", "everyone", "mean", "sd", "varied"]
 
 
-class _Characteristic(NamedTuple):
+class _Summary(NamedTuple):
     levels: Grouping
     commonest: float | None
     """For a number with a mean, the commonest value in a sample, which sums are taken about."""
@@ -38,7 +38,7 @@ def baseline_table(cohort: Cohort, groupings: list[Grouping], counted: np.ndarra
     for name, values in sample.items():
         scale = NUMBER_OF_CONDITIONS if name == NUMBER else scale_of(values)
         if scale and len(scale.levels) <= MOST_LEVELS:
-            characteristics.append(_Characteristic(Grouping(str(name), scale), _commonest(values, scale)))
+            characteristics.append(_Summary(Grouping(str(name), scale), _commonest(values, scale)))
     sums = sum_over_shards(_count, cohort.shards, cohort.has_ages, counted, groupings, characteristics)
     levels = {PEOPLE: [""]} | {each.levels.name: each.levels.levels for each in characteristics}
     levels[CONDITION] = list(cohort.conditions["condition"])
@@ -74,20 +74,16 @@ def _mean(moments: np.ndarray, centre: float) -> dict[str, Any]:
 
 
 def _at_entry(shard: Shard, has_ages: bool, counted: np.ndarray) -> _Entry:
-    spans, episodes = at_risk(shard), shard.episodes
-    who, first = np.unique(spans.who, return_index=True)
-    age = np.full(len(shard), np.nan)
-    age[who] = spans.start[first]
-    owner = owners(episodes.offsets)
-    held = np.flatnonzero((episodes.onset <= age[owner]) & (age[owner] < episodes.end))
-    holder, condition = owner[held], episodes.condition[held]
+    age = entry_ages(shard)
+    who, (holder, condition) = np.flatnonzero(~np.isnan(age)), conditions_at(shard, age)
     own = ({AGE: age} if has_ages else {}) | {NUMBER: np.bincount(holder, counted[condition], len(shard))}
-    covariates = shard.covariates.drop(columns=[PEOPLE, CONDITION, *own], errors="ignore")
+    measured = shard.values_at(np.arange(len(shard)), age, shard.readings.keys() - set(shard.covariates))
+    covariates = shard.covariates.join(measured).drop(columns=[PEOPLE, CONDITION, *own], errors="ignore")
     return _Entry(pd.DataFrame(own).join(covariates).iloc[who], who, holder, condition)
 
 
 def _count(
-    shard: Shard, has_ages: bool, counted: np.ndarray, groupings: list[Grouping], characteristics: list[_Characteristic]
+    shard: Shard, has_ages: bool, counted: np.ndarray, groupings: list[Grouping], characteristics: list[_Summary]
 ) -> dict[tuple[str, str, str], np.ndarray]:
     entry, sums = _at_entry(shard, has_ages, counted), {}
     for grouping in groupings:

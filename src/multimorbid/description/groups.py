@@ -12,6 +12,7 @@ from multimorbid.cohort import Cohort, Shard
 from multimorbid.cohort.scales import Scale, scale_of
 from multimorbid.cohort.sex import ANY_SEX, sex_codes
 from multimorbid.compute import map_shards, sum_over_shards
+from multimorbid.description.entry import Characteristic, characteristic_named, characteristics_of
 from multimorbid.description.person_time import Spans, at_risk
 from multimorbid.errors import InputError
 from multimorbid.records import DAYS_PER_YEAR
@@ -32,13 +33,17 @@ class Grouping:
     reference: str | None = None
     missing: str = NOT_RECORDED
     """The level of people without a value."""
+    condition: int | None = None
+    """Where the groups are those with and without a condition on entry."""
 
     @property
     def levels(self) -> list[str]:
         return [ALL] if self.scale is None else list(dict.fromkeys([*self.scale.levels, self.missing]))
 
     def codes(self, shard: Shard) -> np.ndarray:
-        return np.zeros(len(shard), np.int64) if self.scale is None else self.codes_of(shard.covariates[self.name])
+        if self.scale is None:
+            return np.zeros(len(shard), np.int64)
+        return self.codes_of(Characteristic(self.name, self.condition).at_entry(shard))
 
     def codes_of(self, values: pd.Series) -> np.ndarray:
         assert self.scale is not None
@@ -77,12 +82,12 @@ class CalendarYears(Grouping):
 
 
 def groupings_of(cohort: Cohort, by: Sequence[str], reference: Sequence[str] = ()) -> list[Grouping]:
-    """Everyone, each sex where it is known, and the levels of each column in `by`."""
-    columns = [SEX] if cohort.covariates.get(SEX) else []
-    for name in split_names(by, list(cohort.covariates)):
+    """Everyone, each sex where it is known, and the levels of each column, measurement or condition in `by`."""
+    chosen = [Characteristic(SEX)] if cohort.covariates.get(SEX) else []
+    for name in split_names(by, characteristics_of(cohort)):
         if name in cohort.covariates or name.lower() not in ("none", "age", "year", SEX, YEAR):
-            columns.append(column_named(cohort, name, "--by"))
-    groupings = {name: _by_column(cohort, name) for name in columns}
+            chosen.append(characteristic_named(cohort, name, "--by"))
+    groupings = {each.name: _grouped_by(cohort, each) for each in chosen}
     for pair in reference:
         name, _, level = (part.strip() for part in pair.partition("="))
         if name not in groupings or level not in groupings[name].levels:
@@ -125,12 +130,13 @@ def sexes_of(shard: Shard) -> np.ndarray:
     return np.append(sex_codes(sex.categories), np.int8(ANY_SEX))[sex.codes]
 
 
-def _by_column(cohort: Cohort, name: str) -> Grouping:
-    scale = scale_of(sample_of(cohort).covariates[name], few_values=_FEW_WHOLE_NUMBERS)
+def _grouped_by(cohort: Cohort, characteristic: Characteristic) -> Grouping:
+    name, condition = characteristic
+    scale = scale_of(characteristic.at_entry(sample_of(cohort)), few_values=_FEW_WHOLE_NUMBERS)
     if scale is None:
         raise InputError(f"--by cannot be {name!r}: its values do not fall into groups. Give a column of a few groups.")
     limits.refuse_above(MOST_LEVELS, len(set(scale.levels)), f"values of {name}", "Give --by a column of a few groups.")
-    return Grouping(name, scale)
+    return Grouping(name, scale, condition=condition)
 
 
 def _count_levels(shard: Shard, groupings: list[Grouping]) -> tuple[np.ndarray, ...]:

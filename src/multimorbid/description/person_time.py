@@ -43,6 +43,12 @@ class Spans(NamedTuple):
         """For spans that are already cut at these ages, how many lie before each."""
         return np.searchsorted(edges, self.start, "right")
 
+    def hold(self, who: np.ndarray, age: np.ndarray) -> np.ndarray:
+        """Whether each of these people is inside one of their spans at each age."""
+        times = who + 1j * age.clip(-1, limits.AGE + 1)  # Complex numbers sort by person and then by age.
+        begun, ended = (np.searchsorted(self.who + 1j * edge, times) for edge in (self.start, self.end))
+        return begun > ended
+
     def end_in_death(self, shard: Shard) -> np.ndarray:
         return self.end == shard.death[self.who]
 

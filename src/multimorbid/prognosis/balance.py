@@ -12,6 +12,7 @@ from multimorbid.cohort import Cohort, Shard, counting, offsets_of
 from multimorbid.compute import map_shards, sum_over_shards
 from multimorbid.description.groups import sexes_of
 from multimorbid.description.holders import columns_of, commonest
+from multimorbid.description.person_time import SAME_DAY
 from multimorbid.prognosis.matching import Matched, matched
 
 _SAMPLE_ROWS = 100_000
@@ -60,7 +61,9 @@ class Propensity:
         column = self.columns[episodes.condition[episode]]
         row, column = row[column >= 0], column[column >= 0]
         had = sparse.csr_array((np.ones(len(row)), column, offsets_of(row, size)), (size, self.columns.max() + 1))
-        return [*map(pd.Series, measures), *(shard.covariates[name].iloc[rows.who] for name in self.covariates)], had
+        # A value taken on the day of the diagnosis may be part of its work-up, which comparators do not get.
+        known = shard.values_at(rows.who, rows.age - SAME_DAY, self.covariates)
+        return [*map(pd.Series, measures), *(known[name] for name in self.covariates)], had
 
     def design(self, history: _History) -> sparse.csr_array:
         """A number enters as a broken line, and a blank as a level of its own."""

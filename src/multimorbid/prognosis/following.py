@@ -11,7 +11,8 @@ from multimorbid.cohort import Cohort, Shard
 from multimorbid.cohort.sex import sex_codes
 from multimorbid.compute import one_blas_thread, sum_over_shards
 from multimorbid.description.cells import grid
-from multimorbid.description.groups import SEX, column_named
+from multimorbid.description.entry import characteristic_named
+from multimorbid.description.groups import SEX
 from multimorbid.description.intervals import blocks_of, with_limits
 from multimorbid.errors import InputError
 from multimorbid.network import DEATH
@@ -87,9 +88,10 @@ def names_in(cohort: Cohort, settings: PrognosisSettings) -> tuple[list[int], li
     for place in indices:
         if not cohort.onsets_of[place]:
             raise InputError(f"Nobody's {names[place]} began while they were observed, so there is nobody to follow.")
-    asked = split_names(settings.adjust_for, cohort.covariates)
-    covariates = [column_named(cohort, name, "--adjust-for") for name in asked if name.lower() not in ("age", SEX)]
-    levels = sum(len(cohort.covariates[name] or "1") for name in covariates)
+    asked = [name for name in split_names(settings.adjust_for, cohort.variables) if name.lower() not in ("age", SEX)]
+    named = (characteristic_named(cohort, name, "--adjust-for") for name in asked)
+    covariates = [each.name for each in named if each.condition is None]  # Earlier conditions are always adjusted for.
+    levels = sum(len(cohort.variables[name] or "1") for name in covariates)
     limits.refuse_above(limits.COVARIATE_COLUMNS, levels, "levels to adjust for", "Give --adjust-for fewer.")
     return list(dict.fromkeys(indices)), list(dict.fromkeys(covariates))
 

@@ -15,6 +15,7 @@ from multimorbid.description.life_years import KINDS
 from multimorbid.description.mortality import MORTALITY
 from multimorbid.description.prevalence import PREVALENCE
 from multimorbid.description.sequences import IN_ORDER
+from multimorbid.errors import InputError
 from multimorbid.outputs import SavedModel, Table
 from multimorbid.release.counts import covered, is_small, pooled_bands
 from multimorbid.release.precision import Precision
@@ -29,6 +30,12 @@ def releasable_groups(
 ) -> tuple[list[Grouping], list[str]]:
     """The groups that were asked for, without rare levels, and a note for each that had some."""
     asked = groupings_of(cohort, by, reference)
+    for each in asked:
+        # Those who ever have it, less those who have it on entry, would be its few onsets.
+        if each.condition is not None and is_small(cohort.onsets_of[each.condition], largest_hidden):
+            raise InputError(
+                f"--by cannot be {each.name!r}: it has so few onsets that its groups would give them away."
+            )
     groups = [_pooled(*each, largest_hidden) for each in zip(asked, people_at_risk(cohort, asked), strict=True)]
     return groups, [
         f"People whose {pooled.name} is rare, or seldom blank, are counted as Other or with the commonest level."

@@ -13,7 +13,9 @@ def _begins_a_band(age: int) -> None:
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class DescriptionSettings(Seeded):
-    by: tuple[str, ...] = setting((), "Columns to describe groups by, besides age, sex and calendar year.")
+    by: tuple[str, ...] = setting(
+        (), "Columns, measurements or conditions on entry to describe groups by, besides age, sex and calendar year."
+    )
     reference: tuple[str, ...] = setting(
         (), "The level that other groups are compared with, as COLUMN=LEVEL. Default: the one with most person-years."
     )

@@ -14,7 +14,8 @@ class PrognosisSettings(Seeded):
         (1.0, 5.0, 10.0), "Years after the diagnosis to give risks at.", low=0.01, high=limits.AGE
     )
     adjust_for: tuple[str, ...] = setting(
-        (), "Columns to adjust hazard ratios for, besides age, sex, calendar year and earlier conditions."
+        (),
+        "Columns and measurements to adjust hazard ratios for, besides age, sex, calendar year and earlier conditions.",
     )
     windows: tuple[float, ...] | Literal["none"] = setting(
         (0.25, 1.0, 3.0), "Years since the diagnosis at which a hazard ratio may change.", low=0.01, high=limits.AGE
