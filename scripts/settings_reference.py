@@ -3,12 +3,13 @@
 from dataclasses import fields
 from pathlib import Path
 
-from multimorbid.cli.options import describe, shown
-from multimorbid.settings.base import option
+from multimorbid.cli.options import describe
+from multimorbid.settings.base import option, shown
 from multimorbid.settings.compute import ComputeSettings
 from multimorbid.settings.prediction import PredictionSettings
 from multimorbid.settings.simulation import SimulationSettings
 from multimorbid.settings.study import STAGES
+from multimorbid.settings.variants import NarrowingSettings
 
 INTRODUCTION = """# Settings
 
@@ -19,7 +20,8 @@ A setting has one name: `--min-age` on the command line is `min_age` in Python a
 
 
 def reference():
-    groups = STAGES | {"predict": PredictionSettings, "simulate": SimulationSettings, "Every stage": ComputeSettings}
+    groups = STAGES | {"variant, beside the options of progression and --adjust-for": NarrowingSettings}
+    groups |= {"predict": PredictionSettings, "simulate": SimulationSettings, "Every stage": ComputeSettings}
     lines = [INTRODUCTION]
     for title, group in groups.items():
         lines += [f"## {title}\n", "| Option | Meaning | Under a preset |", "|---|---|---|"]

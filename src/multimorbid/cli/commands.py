@@ -16,6 +16,7 @@ from multimorbid.settings.progression import ProgressionSettings
 from multimorbid.settings.simulation import SimulationSettings
 from multimorbid.settings.source import SourceSettings
 from multimorbid.settings.study import ON_REQUEST, STAGES, own, read_settings_file
+from multimorbid.settings.variants import NEEDS_THE_SOURCE, NarrowingSettings, VariantSettings
 
 app = App(
     name="multimorbid",
@@ -123,6 +124,25 @@ _add_stage(
     "project", "Say how many will be alive, and have each condition, in years to come.", 7, prints="projection.csv"
 )
 _add_stage("report", "Write report.html from the results.", 8)
+
+
+@app.command(sort_key=5)
+@with_options(NEEDS_THE_SOURCE, narrowing=NarrowingSettings, models=VariantSettings, compute=ComputeSettings)
+def variant(
+    study: StudyPath,
+    name: Annotated[str | None, Parameter(help="Without one, every variant is brought up to date.")] = None,
+    /,
+    *,
+    remove: Annotated[bool, Parameter(help="Take the variant out of the study.", negative=())] = False,
+    **settings: Any,
+) -> None:
+    """Repeat the hazard ratios as a named sensitivity analysis. What you do not give stays as in the study."""
+    from multimorbid.cli.printing import print_table
+
+    with resources(settings):
+        table = mm.Study(study).variant(name, remove=remove, **settings)
+    if len(table):
+        print_table(table.drop(columns="changes"))
 
 
 @app.command(sort_key=6)

@@ -1,22 +1,25 @@
 """Command-line options, made from the declared settings."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import Field
 from functools import wraps
 from typing import Annotated, Any
 
 from cyclopts import Group, Parameter
 
-from multimorbid.settings.base import Settings, choices, is_several
+from multimorbid.settings.base import Settings, choices, is_several, shown
 from multimorbid.settings.compute import ComputeSettings
-from multimorbid.settings.study import declared, own
+from multimorbid.settings.study import STAGES, declared, own
 
 Command = Callable[..., None]
 
 
-def with_options(**groups: type[Settings]) -> Callable[[Command], Command]:
-    """Give a command an option for each setting, under its group's name. It receives those that the user gave."""
+def with_options(unlisted: Sequence[str] = (), /, **groups: type[Settings]) -> Callable[[Command], Command]:
+    """Give a command an option for each setting, under its group's name. It receives those that the user gave.
+
+    The `unlisted` settings of the cohort are taken only so that the command can say why it refuses them.
+    """
 
     def decorate(command: Command) -> Command:
         signature = inspect.signature(command)
@@ -25,6 +28,8 @@ def with_options(**groups: type[Settings]) -> Callable[[Command], Command]:
             group = Group.create_ordered(title.capitalize())
             for name, field in declared(settings).items():
                 parameters.setdefault(name, _parameter(field, group))
+        hidden = Group.create_ordered("Refused", show=False)
+        parameters |= {name: _parameter(declared(STAGES["cohort"])[name], hidden) for name in unlisted}
 
         @wraps(command)
         def with_given(*arguments: Any, **options: Any) -> None:
@@ -54,12 +59,6 @@ def describe(field: Field[Any]) -> str:
     if default not in (None, ()) and default is not False:
         text += f" Default: {shown(default)}."
     return text
-
-
-def shown(value: Any) -> str:
-    if isinstance(value, tuple):
-        return ",".join(map(shown, value))
-    return f"{value:g}" if isinstance(value, float) else str(value)
 
 
 def _parameter(field: Field[Any], group: Group) -> inspect.Parameter:

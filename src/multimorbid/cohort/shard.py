@@ -173,6 +173,13 @@ class Shard:
         name = type(ragged).__name__
         return type(self)(self.table.drop_columns(name).append_column(name, _list_column(ragged)))
 
+    def with_columns(self, **columns: np.ndarray) -> Self:
+        """The same people with another `entry`, `death` or `died`."""
+        table = self.table.drop_columns([name for name in columns if name in self.table.column_names])
+        for name, values in columns.items():
+            table = table.append_column(name, pa.array(values))
+        return type(self)(table)
+
     def with_covariates(self, values: pd.DataFrame) -> Self:
         """The same people with other values of some covariates."""
         table = self.table
@@ -220,6 +227,12 @@ def owners(offsets: np.ndarray) -> np.ndarray:
 def offsets_of(owner: np.ndarray, people: int) -> np.ndarray:
     """The inverse of `owners`."""
     return np.concatenate([[0], np.cumsum(np.bincount(owner, minlength=people))]).astype(np.int32)
+
+
+def entries(ragged: Any, kept: np.ndarray) -> Any:
+    """Some of the entries of periods, episodes, contacts or visits."""
+    offsets = offsets_of(owners(ragged.offsets)[kept], len(ragged.offsets) - 1)
+    return ragged._make([offsets, *(values[kept] for values in ragged[1:])])
 
 
 def counting(lengths: np.ndarray) -> np.ndarray:

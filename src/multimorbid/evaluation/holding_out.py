@@ -2,13 +2,12 @@
 
 from dataclasses import replace
 from itertools import accumulate
-from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
-from multimorbid.cohort import Cohort, Shard, offsets_of, owners
+from multimorbid.cohort import Cohort, Shard, owners
 from multimorbid.cohort.clock import DAY
+from multimorbid.cohort.shard import entries
 from multimorbid.description.groups import column_named
 from multimorbid.errors import InputError
 from multimorbid.outputs import first_few
@@ -85,9 +84,9 @@ def _until(shard: Shard, year: float) -> Shard:
     episodes = episodes._replace(end=np.where(episodes.end <= cut[type(episodes)], episodes.end, np.inf))
     times = periods.start, episodes.onset, shard.contacts.age + 1, shard.visits.age
     for ragged, time in zip((periods, episodes, shard.contacts, shard.visits), times, strict=True):
-        shard = shard.replace(_entries(ragged, time < cut[type(ragged)]))
+        shard = shard.replace(entries(ragged, time < cut[type(ragged)]))
     death = np.where(shard.death <= age, shard.death, np.inf)
-    shard = _with_columns(shard, death=death, died=np.isfinite(death))
+    shard = shard.with_columns(death=death, died=np.isfinite(death))
     return shard.filter(np.diff(shard.periods.offsets) + np.diff(shard.visits.offsets) > 0)
 
 
@@ -96,16 +95,4 @@ def _after(shard: Shard, year: float) -> Shard:
     age, periods = _age_in(shard, year), shard.periods
     person = owners(periods.offsets)
     is_observed = np.bincount(person, periods.end > age[person], len(shard)) > 0
-    return _with_columns(shard, entry=np.fmax(shard.entry, age)).filter(is_observed)
-
-
-def _entries(ragged: Any, kept: np.ndarray) -> Any:
-    offsets = offsets_of(owners(ragged.offsets)[kept], len(ragged.offsets) - 1)
-    return ragged._make([offsets, *(values[kept] for values in ragged[1:])])
-
-
-def _with_columns(shard: Shard, **columns: np.ndarray) -> Shard:
-    table = shard.table.drop_columns([name for name in columns if name in shard.table.column_names])
-    for name, values in columns.items():
-        table = table.append_column(name, pa.array(values))
-    return Shard(table)
+    return shard.with_columns(entry=np.fmax(shard.entry, age)).filter(is_observed)

@@ -56,6 +56,12 @@ def option(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
+def shown(value: Any) -> str:
+    if isinstance(value, tuple | list):
+        return ",".join(map(shown, value))
+    return f"{value:g}" if isinstance(value, float) else str(value)
+
+
 @dataclass(kw_only=True, repr=False, eq=False)
 class Settings:
     """Base of each group of settings. An estimator inherits its group, which so becomes its parameters."""

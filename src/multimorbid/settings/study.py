@@ -43,6 +43,10 @@ ON_REQUEST = ("follow", "project")
 """Stages that a whole run includes only if it is given a table of their settings."""
 AMONG_CLUSTERS = "cluster_progression"
 """The record of a network among clusters, where it stands beside the network of conditions."""
+VARIANTS = "variants"
+"""The record of the table that compares variants, and the table of a settings file that holds theirs."""
+VARIANT = "variant_"
+"""Put before a variant's name to make that of its record."""
 _RUN_KEYS: dict[str, Any] = {"source": str | list[str], "out": str, "preset": str | None, "skip": str | list[str]}
 
 
@@ -70,7 +74,7 @@ def read_settings_file(path: Path) -> dict[str, Any]:
         document = _spelt_alike(tomllib.loads(path.read_text(encoding="utf-8-sig")))
     except ValueError as error:
         raise InputError(f"{path} is not valid TOML in UTF-8: {error}.") from None
-    if not all(isinstance(document.get(name, {}), dict) for name in (*STAGES, "record")):
+    if not all(isinstance(document.get(name, {}), dict) for name in (*STAGES, VARIANTS, "record")):
         raise InputError(f"In {path}, the name of a stage must head a table, such as [clusters].")
     if document.pop("format_version", None) is not None:  # A study's own file, which runs it again in place.
         records = document.pop("record", {})
@@ -79,7 +83,7 @@ def read_settings_file(path: Path) -> dict[str, Any]:
         document = {"skip": stages, "preset": records.get("cohort", {}).get("preset")} | document | {"out": "."}
     if "source" in document.get("cohort", {}):
         document["source"] = document["cohort"].pop("source")
-    refuse_unknown(document, [*declared(*STAGES.values(), ComputeSettings), *STAGES, *_RUN_KEYS])
+    refuse_unknown(document, [*declared(*STAGES.values(), ComputeSettings), *STAGES, VARIANTS, *_RUN_KEYS])
     _refuse_wrong_types(document, path)
 
     def beside_file(name: str) -> str:

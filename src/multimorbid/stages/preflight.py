@@ -10,7 +10,8 @@ from multimorbid.settings.base import option
 from multimorbid.settings.evaluation import EvaluationSettings
 from multimorbid.settings.prognosis import PrognosisSettings
 from multimorbid.settings.progression import ProgressionSettings
-from multimorbid.settings.study import STAGES, declared
+from multimorbid.settings.study import STAGES, declared, own
+from multimorbid.settings.variants import NarrowingSettings
 
 Chosen = Mapping[str, Mapping[str, Any]]
 """The checked settings of each stage that is to run."""
@@ -36,7 +37,12 @@ def try_network(cohort: Cohort, settings: ProgressionSettings) -> None:
         fit_design(cohort, settings, [])
 
 
-def refuse_misfits(cohort: Cohort, chosen: Chosen) -> None:
+def refuse_misfits(cohort: Cohort, chosen: Chosen, variants: Chosen) -> None:
+    for changes in variants.values():
+        from multimorbid.variants.narrowing import narrowed
+
+        narrowed(cohort, NarrowingSettings(**own(NarrowingSettings, changes)), chosen["cohort"])
+        try_network(cohort, ProgressionSettings(**own(ProgressionSettings, changes)))
     if "describe" in chosen:
         from multimorbid.description.groups import groupings_of
 

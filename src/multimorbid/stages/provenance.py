@@ -14,7 +14,7 @@ from uuid import uuid4
 
 from multimorbid.compute import map_tasks
 from multimorbid.settings.source import SourceSettings
-from multimorbid.settings.study import AMONG_CLUSTERS, own, with_paths
+from multimorbid.settings.study import AMONG_CLUSTERS, VARIANT, VARIANTS, own, with_paths
 from multimorbid.sources import redact, source_files
 from multimorbid.study import StudyFolder
 from multimorbid.study.manifest import Record
@@ -67,6 +67,9 @@ def _files_behind(path: Path) -> list[Path]:
 
 
 def _earlier_stages(study: StudyFolder, stage: str, settings: dict[str, Any]) -> list[str]:
+    main_analysis = ["cohort", "progression", "follow"]
+    if stage.startswith(VARIANT):
+        return main_analysis
     return {
         "cohort": [],
         "clusters": ["cohort"],
@@ -76,7 +79,8 @@ def _earlier_stages(study: StudyFolder, stage: str, settings: dict[str, Any]) ->
         "project": ["cohort", "progression"],
         AMONG_CLUSTERS: ["cohort", "clusters"],
         "evaluate": ["cohort", "progression", *["clusters", AMONG_CLUSTERS] * (settings.get("nodes") == "clusters")],
-        "report": ["cohort", "clusters", "describe", "progression", AMONG_CLUSTERS, "follow", "evaluate", "project"],
+        VARIANTS: [*main_analysis, *(VARIANT + name for name in study.variants)],
+        "report": [*main_analysis, "clusters", "describe", AMONG_CLUSTERS, "evaluate", "project", VARIANTS],
     }[stage]
 
 

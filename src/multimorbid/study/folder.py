@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 from multimorbid.cohort import Cohort
 from multimorbid.errors import InputError
 from multimorbid.settings.disclosure import REGIMES, DisclosureSettings
-from multimorbid.settings.study import AMONG_CLUSTERS
+from multimorbid.settings.study import AMONG_CLUSTERS, VARIANT
 from multimorbid.study import journal
 from multimorbid.study.disclosure import read_csv, whole_name
 from multimorbid.study.manifest import Record, Rule, read_manifest
@@ -77,6 +77,12 @@ class StudyFolder:
         has_conditions = self.has("progression") and self.settings("progression").get("nodes") != "clusters"
         is_beside = stage == "progression" and settings.get("nodes") == "clusters" and has_conditions
         return AMONG_CLUSTERS if is_beside else stage
+
+    @property
+    def variants(self) -> dict[str, dict[str, Any]]:
+        """The settings that each variant changes, whether or not it is up to date."""
+        records = ((stage, record) for stage, record in self.records.items() if stage.startswith(VARIANT))
+        return {stage.removeprefix(VARIANT): dict(record.settings) for stage, record in records}
 
     def fingerprint(self, stage: str) -> str:
         return self.records[stage].fingerprint if self.has(stage) else ""

@@ -11,6 +11,7 @@ import tomli_w
 
 from multimorbid.errors import InputError, refuse_newer
 from multimorbid.settings.disclosure import REGIMES
+from multimorbid.settings.study import VARIANT, VARIANTS
 from multimorbid.study.paths import refuse_foreign
 
 FORMAT_VERSION = 2
@@ -75,6 +76,8 @@ def read_manifest(path: Path) -> dict[str, Record] | None:
     refuse_newer(path, document["format_version"], FORMAT_VERSION)
     try:
         stages = msgspec.convert(document.get("record", {}), dict[str, dict[str, Any]])
+        variants = msgspec.convert(document.pop(VARIANTS, {}), dict[str, Any])
+        document |= {VARIANT + name: changes for name, changes in variants.items()}
         records = {
             stage: msgspec.convert(record | {"settings": document.get(stage, {})}, Record)
             for stage, record in stages.items()
@@ -94,6 +97,8 @@ def manifest_text(records: dict[str, Record]) -> str:
     """The settings come first, a table for each stage, so that the file can be given to `multimorbid run`."""
     plain = _without_none(msgspec.to_builtins(records, str_keys=True, enc_hook=lambda value: value.tolist()))
     settings = {stage: record.pop("settings", {}) for stage, record in plain.items()}
+    if variants := [stage for stage in settings if stage.startswith(VARIANT)]:
+        settings[VARIANTS] = {stage.removeprefix(VARIANT): settings.pop(stage) for stage in variants}
     return tomli_w.dumps({"format_version": FORMAT_VERSION, **settings, "record": plain})
 
 

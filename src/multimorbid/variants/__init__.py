@@ -1,0 +1,1 @@
+"""Sensitivity analyses: the saved cohort narrowed, and the main analysis's settings changed."""
