@@ -7,10 +7,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from multimorbid.compute import map_tasks, resumable
+from multimorbid.compute import map_tasks
 from multimorbid.progression.design.structure import Structure
 from multimorbid.progression.likelihood import Objective
-from multimorbid.progression.optimise.newton import Newton, Tolerance
+from multimorbid.progression.optimise.newton import Newton, Tolerance, resumed_score
 from multimorbid.progression.optimise.prior import Prior
 from multimorbid.progression.optimise.quadratic import Quadratic
 from multimorbid.progression.problem import Problem
@@ -86,9 +86,7 @@ def maximised(
 
 
 def _exact_score(objective: Objective, at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    everything = range(len(objective.blocks) - 1)
-    kept = resumable("exact", lambda: dict(zip(("fit", "gradient"), objective.score(at, everything), strict=True)))
-    return kept["fit"], kept["gradient"]
+    return resumed_score("exact", objective, at, range(len(objective.blocks) - 1))
 
 
 def _estimated(solver: Newton, coefficients: np.ndarray) -> Estimate:

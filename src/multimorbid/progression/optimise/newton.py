@@ -16,7 +16,8 @@ _NOISE, _PASSES_IN_NOISE = 1e-3, 30
 """Along a direction that the data say nothing of, rounding alone can keep a squared step this long."""
 _LONGEST_STEP = 2.0
 _RESCALE_AFTER, _STALE_AFTER = 0.2, 0.3
-_SAMPLED_CONTRACTION = 0.01  # What a step leaves of the squared distance, since the information is from a sample.
+_SAMPLED_CONTRACTION = 0.05
+"""What a step leaves of the squared distance: one over the points that the information draws for each coefficient."""
 _GOOD_CONTRACTION = 0.03
 _POOR_CONTRACTION = 0.4
 _WORTH_THREADS = 2_000
@@ -40,7 +41,9 @@ class Newton:
         self._fit, self._gradient = np.full(len(self.blocks), np.nan), np.zeros(len(start))
         self._correction: np.ndarray | None = None
         """What is added to the rough gradient, while that is used in place of the exact one."""
-        self._shift = np.zeros(len(self.blocks))
+        self._corrected_at, self._shift = start.copy(), np.zeros(len(self.blocks))
+        self._strayed: set[int] = set()
+        """Blocks that have moved too far for the correction to hold, and so take the exact score."""
         self._information: dict[int, np.ndarray] = {}
         self.models: dict[int, Quadratic] = {}
         self._lassos: dict[int, Lasso] = {}
@@ -69,7 +72,7 @@ class Newton:
             if not np.isnan(wider._fit[index]):
                 best = model.solve(gradient[block.indices] + rows @ wider._at[around.indices])
                 self._at[block.indices] = _towards(self._at[block.indices], best)
-        self._curved_at = wider._curved_at[indices]
+        self._curved_at, self._corrected_at = wider._curved_at[indices], wider._corrected_at[indices]
         self._correction = None if wider._correction is None else wider._correction[indices]
 
     def replace_prior(self, prior: Prior) -> None:
@@ -96,6 +99,7 @@ class Newton:
     def correct_rough_score(self, at: np.ndarray, fit: np.ndarray, gradient: np.ndarray) -> None:
         """Move to `at`, and make the rough score agree with this exact one there. Its error nearby is then tiny."""
         self._at, self._correction, self._shift = at.copy(), np.zeros(len(at)), np.zeros(len(self.blocks))
+        self._corrected_at, self._strayed = at.copy(), set()
         rough_fit, rough_gradient = self._evaluate(at, list(range(len(self.blocks))))
         self._fit, self._gradient = map(np.add, (fit, gradient), self._log_density(self.prior, at))
         self._correction = self._gradient - rough_gradient
@@ -205,6 +209,9 @@ class Newton:
 
     def _iterate(self, active: list[int], remaining: dict[int, float]) -> None:
         """One pass over the data, which renews how far each block is from optimal."""
+        if strayed := [index for index in active if self._strays(index)]:
+            self._strayed.update(strayed)
+            self._fit[strayed] = -np.inf  # Theirs is on another scale, so this step is taken unchecked.
         fit, gradient = self._evaluate(self._trial, active)
         moves = {}
         for index in active:
@@ -228,15 +235,27 @@ class Newton:
             self.models[index] = _secant(self.models[index], *moves[index])
         remaining |= now | self._propose(sorted(set(slow) - set(far) | set(stale)))
 
-    def _evaluate(self, at: np.ndarray, wanted: list[int]) -> tuple[np.ndarray, np.ndarray]:
-        def score() -> dict[str, np.ndarray]:
-            found = self.objective.score(at, wanted, roughly=self._correction is not None)
-            return dict(zip(("fit", "gradient"), found, strict=True))
+    def _strays(self, index: int) -> bool:
+        """The correction stands for events that the sample misses. Those would follow the coefficients; it does not."""
+        if self._correction is None or index in self._strayed:
+            return False
+        indices = self.blocks[index].indices
+        errors = self._correction[indices] * np.expm1(np.abs(self._trial[indices] - self._corrected_at[indices]))
+        return bool((errors**2 / self.models[index].hessian.diagonal()).max() > self._tolerance.step / 4)
 
-        kept, (fit, gradient) = resumable("score", score), self._log_density(self.prior, at)
-        if self._correction is not None:
-            fit, gradient = fit + self._shift + self._by_block(self._correction * at), gradient + self._correction
-        return kept["fit"] + fit, kept["gradient"] + gradient
+    def _evaluate(self, at: np.ndarray, wanted: list[int]) -> tuple[np.ndarray, np.ndarray]:
+        fit, gradient = self._log_density(self.prior, at)
+        is_rough = np.array([self._correction is not None and index not in self._strayed for index in wanted])
+        for roughly in np.unique(is_rough).tolist():
+            members = np.array(wanted)[is_rough == roughly].tolist()
+            own_fit, own_gradient = resumed_score("score", self.objective, at, members, roughly)
+            if roughly:
+                own_fit = own_fit + self._shift + self._by_block(self._correction * at)
+                own_gradient = own_gradient + self._correction
+            for index in members:
+                fit[index] += own_fit[index]
+                gradient[self.blocks[index].indices] += own_gradient[self.blocks[index].indices]
+        return fit, gradient
 
     def _log_density(self, prior: Prior, at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         gradient = prior.gradient(at)
@@ -275,6 +294,13 @@ class Newton:
             self._lassos[index] = Lasso(model, self._penalty.roots[block.edges.start])
         thresholds = strengths[:, None] * self._penalty.weights[block.edges]
         return zip(*self._lassos[index].minima(at, gradient, thresholds, 1e-6 * self._tolerance.step), strict=True)
+
+
+def resumed_score(
+    name: str, objective: Objective, at: np.ndarray, wanted: Sequence[int], roughly: bool = False
+) -> tuple[np.ndarray, np.ndarray]:
+    kept = resumable(name, lambda: dict(zip(("fit", "gradient"), objective.score(at, wanted, roughly), strict=True)))
+    return kept["fit"], kept["gradient"]
 
 
 def _towards(at: np.ndarray, best: np.ndarray) -> np.ndarray:

@@ -28,9 +28,9 @@ def padded(length: Any, width: int = WIDTH) -> Any:
     return -(-length // width) * width
 
 
-def aligned_zeros(*shape: int) -> np.ndarray:
-    """Of float32, placed so that no vector lies across two cache lines."""
-    room = np.zeros(math.prod(shape) + BLOCK, np.float32)
+def aligned_zeros(*shape: int, kind: type = np.float32) -> np.ndarray:
+    """Placed so that no vector lies across two cache lines."""
+    room: np.ndarray = np.zeros(math.prod(shape) + BLOCK, kind)
     start = -room.__array_interface__["data"][0] // room.itemsize % BLOCK
     return room[start : start - BLOCK].reshape(shape)
 
@@ -142,9 +142,23 @@ def _blend(_: Any, target: Any, into: Any, source: Any, start: Any, times: Any, 
     return (signature, generate) if target.dtype == source.dtype == types.float64 else None
 
 
+def _prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Ask for an element ahead of its use. This is only a hint, so the index need not be in bounds."""
+
+    def generate(context: Any, builder: ir.IRBuilder, _: Any, arguments: Any) -> Any:
+        address = builder.gep(context.make_array(array)(context, builder, arguments[0]).data, [arguments[1]])
+        signature = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        hint = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+        builder.call(hint, [builder.bitcast(address, cgutils.voidptr_t), *map(cgutils.int32_t, (0, 3, 1))])
+        return context.get_dummy_value()
+
+    return types.void(array, types.intp), generate
+
+
 every: Any = intrinsic(_every)
 load: Any = intrinsic(_load)
 store: Any = intrinsic(_store)
 add: Any = intrinsic(_add)
 exp: Any = intrinsic(_exp)
 blend: Any = intrinsic(_blend)
+prefetch: Any = intrinsic(_prefetch)

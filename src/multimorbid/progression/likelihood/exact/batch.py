@@ -20,7 +20,7 @@ from multimorbid.progression.likelihood.exact.histories import Histories
 from multimorbid.progression.likelihood.exact.situations import Points, empty_points
 
 LARGEST_BATCH = 160
-_POINTS_AT_ONCE = 200_000
+_POINTS_AT_ONCE = 1_000_000
 
 
 def sharing_parents(structure: Structure) -> np.ndarray:

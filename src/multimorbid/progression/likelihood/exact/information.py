@@ -4,15 +4,15 @@ For each transition, spells are drawn by the events that they expect and by how 
 window. Time at risk alone gives a spell some chance too, so that ages at which events are rare are not left out.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
-from multimorbid.compute import Part
 from multimorbid.progression.design.frame import Frame
 from multimorbid.progression.design.structure import Structure
 from multimorbid.progression.likelihood.exact._expected import Sampling
-from multimorbid.progression.likelihood.exact._rows import Columns, add_products, room_for_products
+from multimorbid.progression.likelihood.exact._products import add_products
+from multimorbid.progression.likelihood.exact._rows import Columns
 from multimorbid.progression.likelihood.exact._vectors import aligned_zeros
 from multimorbid.progression.likelihood.exact.batch import Batch
 from multimorbid.progression.likelihood.exact.counts import CohortCounts
@@ -76,7 +76,7 @@ class Information:
         floor[members] = counts.crude_rates()[transitions]
         self.sampling = Sampling(batch.spread(density).by_row, usual, by_rarity, floor)
         self.sizes = np.diff(structure.starts) * np.isin(np.arange(len(structure.transitions)), batch.members)
-        self.starts = room_for_products(self.sizes)
+        self.starts = np.cumsum([0, *self.sizes**2])
 
     def matrices(self, totals: np.ndarray) -> Iterator[np.ndarray]:
         """For each member of the batch."""
@@ -85,12 +85,10 @@ class Information:
             yield half + half.T
 
 
-def add_up(parts: Sequence[Part[Histories]], information: Information) -> np.ndarray:
+def add_up(histories: Histories, information: Information) -> np.ndarray:
     """These people's share of the matrices."""
-    totals = np.zeros(information.starts[-1])
-    for histories in (part.load() for part in parts):
-        rarity = rarity_of(histories, information.counts)
-        for points in information.batch.sample(histories, rarity, information.coefficients, information.sampling):
-            situations = situations_at(points, histories, information.frame, information.structure)
-            add_products(points, situations, information.columns, information.starts, totals)
+    totals, rarity = np.zeros(information.starts[-1]), rarity_of(histories, information.counts)
+    for points in information.batch.sample(histories, rarity, information.coefficients, information.sampling):
+        situations = situations_at(points, histories, information.frame, information.structure)
+        add_products(points, situations, information.columns, information.starts, totals)
     return totals

@@ -23,7 +23,7 @@ from multimorbid.progression.likelihood.exact.collapse import collapsed
 from multimorbid.progression.likelihood.exact.counts import CohortCounts, EdgeCounts, cohort_counts, edge_counts
 from multimorbid.progression.likelihood.exact.histories import Histories, histories_of
 from multimorbid.progression.likelihood.exact.information import Information, add_up, densities
-from multimorbid.progression.likelihood.exact.sample import Bundle, Sample
+from multimorbid.progression.likelihood.exact.sample import Sample
 from multimorbid.progression.likelihood.exact.situations import events_of, situations_at
 
 _FEWEST_PARTS = 4
@@ -112,9 +112,9 @@ class PoissonRates:
         batches = self._batches(np.array(wanted)) if narrower else self._all_batches
         spread = [(batch, batch.spread(coefficients)) for batch in batches]
         if few := self._likelihood.collapsed:
-            return _expected([few], spread, self.structure.size)
-        bundles = self._likelihood.sample.bundles if roughly else [Bundle([part]) for part in self._likelihood.parts]
-        return sum_over_shards(_expected, bundles, spread, self.structure.size, label="Gradient")
+            return _expected(few, spread, self.structure.size)
+        parts = self._likelihood.sample.bundles if roughly else self._likelihood.parts
+        return sum_over_shards(_expected, parts, spread, self.structure.size, label="Gradient")
 
     def score(
         self, coefficients: np.ndarray, wanted: Sequence[int], roughly: bool = False
@@ -131,7 +131,7 @@ class PoissonRates:
             shared = likelihood.frame, self.structure, self._columns, likelihood.counts
             information = Information(*shared, batch, coefficients, density)
             if few:
-                totals = add_up([few], information)
+                totals = add_up(few, information)
             else:
                 totals = sum_over_shards(add_up, likelihood.sample.bundles, information, label="Curvature")
             matrices |= zip(batch.members.tolist(), information.matrices(totals), strict=True)
@@ -188,11 +188,10 @@ def _observed(histories: Histories, frame: Frame, structure: Structure, columns:
     return totals
 
 
-def _expected(parts: Sequence[Part[Histories]], spread: Spread, size: int) -> np.ndarray:
+def _expected(histories: Histories, spread: Spread, size: int) -> np.ndarray:
     expected = np.zeros(size)
-    for histories in (part.load() for part in parts):
-        for batch, coefficients in spread:
-            batch.expect(histories, np.arange(len(histories.sex)), coefficients, expected)
+    for batch, coefficients in spread:
+        batch.expect(histories, np.arange(len(histories.sex)), coefficients, expected)
     return expected
 
 

@@ -1,29 +1,31 @@
 """A weighted sample of people that stands for a large cohort's time at risk.
 
-A person is the more likely to be drawn the rarer their rarest condition or level, so that each is well represented.
+A person is the more likely to be drawn the rarer their rarest condition or level, so that each is well represented;
+and the more conditions they have, since ratios multiply and a few such people can expect most of an edge's events.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from multimorbid.cohort import counting
-from multimorbid.compute import Part, derive
+from multimorbid.compute import Part, derive, kernel
 from multimorbid.network.windows import ABSENT
 from multimorbid.progression.likelihood.exact.counts import CohortCounts
 from multimorbid.progression.likelihood.exact.histories import Histories, Steps, stages_of_move
 
-_HOLDERS = 1_000
-"""For each condition, both new and prevalent. Their expected events then have a sampling error of about 4%."""
+_HOLDERS = 400
+"""For each condition, both new and prevalent."""
 _PEOPLE = 20_000
+"""Drawn for each of two reasons: by level, and by number of conditions. Expected events then err by about 3%."""
 _FEWEST_BUNDLES, _PEOPLE_A_BUNDLE = 2, 40_000
 _LARGEST_SHARE = 0.4  # Above this, a rough fit costs more than the passes that it saves.
 
 
 @dataclass(frozen=True)
-class Bundle:
+class _Bundle:
     """Parts that are worked through as one, since adding up their large results would cost more than making them."""
 
     parts: Sequence[Part[Histories]]
@@ -33,20 +35,32 @@ class Bundle:
 
 
 class Sample(NamedTuple):
-    bundles: list[Bundle]
+    bundles: list[Part[Histories]]
     is_everybody: bool
 
     @classmethod
     def of(cls, parts: Sequence[Part[Histories]], counts: CohortCounts) -> Self:
-        chances = _Chances.of(counts)
+        chances = _Chances.of(counts, parts[0].load())
         share = float(chances.of_people(parts[0].load()).mean()) if counts.followed > _PEOPLE else 1.0
         if is_everybody := share > _LARGEST_SHARE:
             share = 1.0
         else:
-            parts = derive(_drawn, parts, chances, keep=True)
+            parts = derive(_drawn, parts, chances)
         # An even number, for two threads. It must not depend on how many there are, or the rounding would.
         count = min(max(_FEWEST_BUNDLES, 2 * round(share * counts.followed / _PEOPLE_A_BUNDLE / 2)), len(parts))
-        return cls([Bundle(parts[first::count]) for first in range(count)], is_everybody)
+        bundles = [_Bundle(parts[first::count]) for first in range(count)]
+        return cls(derive(_joined, bundles, keep=True), is_everybody)
+
+
+def _joined(parts: Sequence[Part[Histories]]) -> Histories:
+    steps, fixed, sex, draws, updates = zip(*(part.load() for part in parts), strict=True)
+    return Histories(_end_to_end(steps), np.vstack(fixed), np.concatenate(sex), np.hstack(draws), _end_to_end(updates))
+
+
+def _end_to_end(ragged: Sequence[Any]) -> Any:
+    offsets, *values = zip(*ragged, strict=True)
+    lengths = np.concatenate([[0], *map(np.diff, offsets)])
+    return type(ragged[0])(np.cumsum(lengths, dtype=np.int32), *map(np.concatenate, values))
 
 
 def rarity_of(histories: Histories, counts: CohortCounts) -> np.ndarray:
@@ -57,21 +71,42 @@ def rarity_of(histories: Histories, counts: CohortCounts) -> np.ndarray:
 
 class _Chances(NamedTuple):
     by_arrival: np.ndarray
+    mean_square: float
+    """Of the number of conditions that a person has."""
     counts: CohortCounts
 
     @classmethod
-    def of(cls, counts: CohortCounts) -> Self:
+    def of(cls, counts: CohortCounts, some: Histories) -> Self:
         by_arrival = np.where(counts.arrivals > 0, _HOLDERS / np.maximum(counts.arrivals, 1), 0)
         # The last row serves death, and steps that move nothing.
-        return cls(np.pad(by_arrival, [(0, 1), (0, 0)]).astype(np.float32), counts._replace(pair_events=np.zeros(0)))
+        by_arrival = np.pad(by_arrival, [(0, 1), (0, 0)]).astype(np.float32)
+        squares = np.square(_arrivals(some.steps, by_arrival)[1]).sum() / max(
+            np.count_nonzero(np.diff(some.steps.offsets)), 1
+        )
+        return cls(by_arrival, max(squares, 1.0), counts._replace(pair_events=np.zeros(0)))
 
     def of_people(self, histories: Histories) -> np.ndarray:
-        steps = histories.steps
-        before, after = stages_of_move(steps.move)
-        by_step = self.by_arrival[steps.node, after] * (before == ABSENT)
-        by_condition = np.maximum.reduceat(np.append(by_step, np.float32(0)), steps.offsets[:-1])
-        by_level = rarity_of(histories, self.counts) * _PEOPLE / self.counts.followed
-        return np.maximum(by_condition, by_level).clip(max=1)
+        by_condition, conditions = _arrivals(histories.steps, self.by_arrival)
+        weight = np.maximum(rarity_of(histories, self.counts), np.square(conditions) / self.mean_square)
+        return np.maximum(by_condition, weight * _PEOPLE / self.counts.followed).clip(max=1)
+
+
+def _arrivals(steps: Steps, by_arrival: np.ndarray) -> np.ndarray:
+    """2 × people: the largest chance that any of their conditions gives, and how many those are."""
+    found = np.zeros((2, len(steps.offsets) - 1))
+    _find_arrivals(steps, by_arrival, found)
+    return found
+
+
+@kernel()
+def _find_arrivals(steps: Steps, by_arrival: np.ndarray, found: np.ndarray) -> None:
+    for person in range(len(steps.offsets) - 1):
+        largest, count = np.float32(0), 0
+        for step in range(steps.offsets[person], steps.offsets[person + 1]):
+            before, after = stages_of_move(steps.move[step])
+            chance = by_arrival[steps.node[step], after] * np.float32(before == ABSENT)
+            largest, count = max(largest, chance), count + (chance > 0)
+        found[0, person], found[1, person] = largest, count
 
 
 def _drawn(histories: Histories, chances: _Chances) -> Histories:
