@@ -71,7 +71,9 @@ def test_the_model_that_predicts_scores_the_liabilities(frail):
     general = model.liabilities_.query("liability == 1").set_index("condition")
     network = model.network_
     assert network.scores.weights[0, :, 1] == pytest.approx(general.loc[list(network.conditions), "loading"])
-    assert 0.2 < network.scores.coefficients[network.possible, 0].mean() < 1
+    # The score stands in for the shared edges, and a frailty's posterior mean grows as 1 + the weighted count.
+    assert network.scores.coefficients[network.possible, 0].mean() == pytest.approx(1, abs=0.2)
+    assert model.edges_["specific"].sum() <= len(network.parents) < len(model.edges_) / 2
     assert general["record_days_loading"].iloc[0] == pytest.approx(general["loading"].mean() / 2, abs=0.1)
 
 

@@ -8,6 +8,7 @@ from multimorbid.network import Components, Design
 from multimorbid.network.design import multiply
 from multimorbid.progression.design.frame import Frame
 from multimorbid.progression.design.structure import Structure
+from multimorbid.progression.estimates import Estimate
 from multimorbid.progression.likelihood.exact.counts import EdgeCounts
 
 
@@ -37,6 +38,11 @@ def by_stage(frame: Frame, structure: Structure, counts: EdgeCounts) -> np.ndarr
     """Edges × the stages that follow an onset, in order × coefficients: for each edge's average person."""
     modifiers = modifier_rows(frame.design, average_person(frame, structure, counts))
     return modifiers[:, None, structure.modifier_of] * structure.applies[structure.timing.in_order]
+
+
+def lasting_log_ratios(frame: Frame, estimate: Estimate, counts: EdgeCounts) -> tuple[np.ndarray, np.ndarray]:
+    """For each edge's average person, with standard errors."""
+    return estimate.contrasts(by_stage(frame, estimate.structure, counts)[:, -1])
 
 
 def excess_by_window(frame: Frame, structure: Structure, counts: EdgeCounts) -> np.ndarray:

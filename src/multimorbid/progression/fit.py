@@ -9,7 +9,7 @@ from multimorbid.progression.design.frame import Frame
 from multimorbid.progression.early_deaths import with_early_deaths_allowed_for
 from multimorbid.progression.estimates import Estimate
 from multimorbid.progression.initial_state import initial_state
-from multimorbid.progression.learning import Learnt, learn
+from multimorbid.progression.learning import Learnt, Selected, learn, select
 from multimorbid.progression.likelihood.exact.counts import CohortCounts
 from multimorbid.progression.predictor import for_prediction, network_of
 from multimorbid.progression.problem import Problem
@@ -17,29 +17,45 @@ from multimorbid.progression.selection.shortcuts import without_shortcuts
 
 
 @dataclass(frozen=True, eq=False)
-class NetworkFit:
+class RatesFit:
+    """All that predictions from a known state need."""
+
     nodes: pd.DataFrame
     frame: Frame
-    method: str
     counts: CohortCounts
-    learnt: Learnt
+    learnt: Selected
     predictor: Estimate
-    initial: InitialState | None
-    notes: list[str]
 
     def network(self) -> Network:
         counts = self.learnt.full.counts_of(self.predictor.structure)
-        predictor = with_early_deaths_allowed_for(self.predictor, self.counts, counts)
-        return replace(network_of(self.frame, self.nodes, predictor), initial=self.initial)
+        return network_of(self.frame, self.nodes, with_early_deaths_allowed_for(self.predictor, self.counts, counts))
+
+
+@dataclass(frozen=True, eq=False)
+class NetworkFit(RatesFit):
+    learnt: Learnt
+    method: str
+    notes: list[str]
+    initial: InitialState | None = None
+
+    def network(self) -> Network:
+        return replace(super().network(), initial=self.initial)
 
 
 def fit_network(problem: Problem) -> NetworkFit:
-    return replace(fit_rates(problem), initial=initial_state(problem))
+    return replace(fit_ratios(problem), initial=initial_state(problem))
 
 
-def fit_rates(problem: Problem) -> NetworkFit:
-    """All that predictions from a known state need."""
+def fit_ratios(problem: Problem) -> NetworkFit:
+    """All but the conditions that people start with."""
     learnt = without_shortcuts(problem, learn(problem))
-    predictor = for_prediction(problem, learnt)
-    known = problem.nodes, problem.frame, problem.method, problem.exact.counts
-    return NetworkFit(*known, learnt, predictor, None, problem.notes)
+    predictor = for_prediction(problem, learnt, learnt.refit)
+    known = problem.nodes, problem.frame, problem.exact.counts
+    return NetworkFit(*known, learnt, predictor, problem.method, problem.notes)
+
+
+def fit_rates(problem: Problem) -> RatesFit:
+    if problem.is_among_clusters:  # Its edges are chosen by their refitted ratios too.
+        return fit_ratios(problem)
+    selected = select(problem)[0]
+    return RatesFit(problem.nodes, problem.frame, problem.exact.counts, selected, for_prediction(problem, selected))

@@ -43,8 +43,7 @@ class FunctionalCTBN(ProgressionSettings, FittedNetwork):
         self.path_, self.cross_validation_, self.mixture_ = tables.path_table(fit), fit.learnt.curve, fit.learnt.mixture
         self.penalty_, self.log_likelihood_ = fit.learnt.penalty, fit.learnt.refit.log_likelihood
         self.network_, self.likelihood_, self.notes_ = fit.network(), fit.method, fit.notes
-        timing = fit.learnt.by_window.structure.timing
-        self.windows_ = timing.cuts[timing.lagged :]
+        self.windows_ = fit.learnt.structure.timing.window_ends
         self.cohort_digest_ = cohort.digest
         return self
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from multimorbid.progression.contrasts import excess_by_window
+from multimorbid.progression.contrasts import excess_by_window, lasting_log_ratios
+from multimorbid.progression.design.frame import Frame
 from multimorbid.progression.design.structure import Structure
 from multimorbid.progression.estimates import Estimate, maximised, note_unconverged
 from multimorbid.progression.liabilities.verdicts import Liabilities, Verdicts, find_liabilities
@@ -22,16 +23,15 @@ CURVE_COLUMNS = ["penalty", "edges", "error", "standard_error", "bic", "chosen"]
 _PATH_TOLERANCE = Tolerance(step=1 / 16)
 
 
-@dataclass(frozen=True, eq=False)
-class Learnt:
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Selected:
+    """The edges that were chosen, and how. This is all that the model that predicts starts from."""
+
     full: FullFit
     liabilities: Liabilities
-    refit: Estimate
-    """On the selected edges, without the group penalty, and with one flag for each parent."""
-    by_window: Estimate
-    """The same with windows. It is `refit` itself where there are none."""
+    structure: Structure
     penalised: np.ndarray
-    """The lasso's coefficients, laid out like those of `by_window`."""
+    """The lasso's coefficients, laid out for `structure`."""
     penalty: float | None = None
     path: Path | None = None
     """Over the candidates."""
@@ -43,11 +43,31 @@ class Learnt:
         return self.liabilities.verdicts.of(structure.shared_edges(self.full.estimate.structure)[1])
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Learnt(Selected):
+    refit: Estimate
+    """On the selected edges, without the group penalty, and with one flag for each parent."""
+    by_window: Estimate
+    """The same with windows. It is `refit` itself where there are none."""
+
+    def lasting_log_ratios(self, frame: Frame) -> tuple[np.ndarray, np.ndarray]:
+        """Each edge's overall log hazard ratio, for its average person, and the standard error."""
+        return lasting_log_ratios(frame, self.refit, self.full.counts_of(self.structure))
+
+
 def learn(problem: Problem) -> Learnt:
+    selected, solver = select(problem)
+    refit, by_window = refits(problem, solver, selected.full, selected.structure)
+    return Learnt(**vars(selected), refit=refit, by_window=by_window)
+
+
+def select(problem: Problem) -> tuple[Selected, Newton]:
+    """Also returns the solver of the full fit."""
     settings, (solver, full, groups) = problem.settings, full_fit(problem)
     structure, liabilities = full.estimate.structure, find_liabilities(problem, full)
+    found = Selected(full=full, liabilities=liabilities, structure=structure, penalised=full.estimate.coefficients)
     if not structure.edges:
-        return Learnt(full, liabilities, *refits(problem, solver, full, structure), full.estimate.coefficients)
+        return found, solver
 
     selection = Selection(solver, full, groups, settings)
     path = selection.path(selection.penalties())
@@ -70,8 +90,8 @@ def learn(problem: Problem) -> Learnt:
     if strength and settings.negligible > 1 and settings.predict_with != "penalised":  # That needs all of the lasso's.
         selected &= liabilities.verdicts.matters | full.required
     chosen, stability = structure.keeping(selected), None if shares is None else shares[selected]
-    fits = *refits(problem, solver, full, chosen), penalised[chosen.indices_in(structure)]
-    return Learnt(full, liabilities, *fits, strength, path, stability, curve, components)
+    found = replace(found, structure=chosen, penalised=penalised[chosen.indices_in(structure)], stability=stability)
+    return replace(found, penalty=strength, path=path, curve=curve, mixture=components), solver
 
 
 def exact_path(solver: Newton, selection: Selection, penalties: np.ndarray) -> Path:
@@ -88,19 +108,14 @@ def solutions_along(solver: Newton, selection: Selection, penalties: np.ndarray)
     return solutions[::-1], fits[::-1]
 
 
-def refits(problem: Problem, wider: Newton | None, full: FullFit, chosen: Structure) -> tuple[Estimate, Estimate]:
-    """With one flag for each parent, and by window. The solver of the full fit, if it is at hand, saves time."""
+def refits(problem: Problem, wider: Newton, full: FullFit, chosen: Structure) -> tuple[Estimate, Estimate]:
+    """With one flag for each parent, and by window. `wider` is the solver of the full fit."""
     prior, one_flag = starting_prior(problem, chosen), replace(chosen, timing=chosen.timing.one_flag())
     has_windows = one_flag.timing != chosen.timing
     if has_windows and problem.settings.penalty and chosen.edges:
         excess = excess_by_window(problem.frame, full.estimate.structure, full.counts)
         prior = with_windows_shrunk(full.estimate, prior, excess)
-    start = full.estimate.coefficients
-    solver = (
-        narrowed(problem, wider, prior, start)
-        if wider
-        else problem.solver(chosen.carry(start, full.estimate.structure), prior)
-    )
+    solver = narrowed(problem, wider, prior, full.estimate.coefficients)
     refit = by_window = held_finite(problem, solver, maximised(problem, solver))
     if has_windows:
         solver = problem.solver(

@@ -13,7 +13,7 @@ from multimorbid.network.windows import FIRST_WINDOW
 from multimorbid.progression.contrasts import by_stage, excess_by_window
 from multimorbid.progression.design.frame import Frame
 from multimorbid.progression.estimates import Estimate, maximised
-from multimorbid.progression.learning import Learnt
+from multimorbid.progression.learning import Selected
 from multimorbid.progression.optimise.prior import Prior
 from multimorbid.progression.priors import starting_prior, with_columns_shrunk, with_windows_shrunk
 from multimorbid.progression.problem import Problem
@@ -30,18 +30,22 @@ It also sends more people from the equations to sampling, which among more condi
 """
 
 
-def for_prediction(problem: Problem, learnt: Learnt) -> Estimate:
-    settings, full, source = problem.settings, learnt.full.estimate.structure, learnt.by_window
-    selected = np.isin(np.arange(full.edges), source.structure.shared_edges(full)[1])
+def for_prediction(problem: Problem, learnt: Selected, refit: Estimate | None = None) -> Estimate:
+    """The `refit` with one flag for each parent, if it is at hand, serves where the same model is wanted."""
+    settings, full = problem.settings, learnt.full.estimate.structure
+    selected = np.isin(np.arange(full.edges), learnt.structure.shared_edges(full)[1])
     follows_closely, depends_on_time = _effects_of_time(problem, learnt, selected)
     timing = full.timing.for_prediction(depends_on_time)
-    structure = replace(source.structure, timing=timing)
+    structure = replace(learnt.structure, timing=timing)
     shrinks = settings.predict_with == "calibrated" and bool(learnt.penalty)
     if shrinks:
         recent = np.eye(timing.stages)[FIRST_WINDOW:][: min(timing.windows, _RECENT_WINDOWS), None]
         recent[:1] *= _FIRST_WINDOW_WEIGHT if problem.frame.nodes <= _WEIGHTED_UP_TO else 1
         liabilities = learnt.liabilities.loadings.T.round(2)
         scores = np.vstack([whenever_present(liabilities, timing.cuts), recent.repeat(problem.frame.nodes, axis=1)])
+        if len(liabilities):  # Their scores stand in for most edges of a large cohort, at a fraction of the cost.
+            explained = learnt.verdicts_on(structure).are_explained(settings.negligible)
+            selected[selected] = ~explained | learnt.full.required[selected]
         structure = replace(full.keeping(selected | follows_closely), timing=timing, scores=scores)
 
     def shrunk(first: Estimate) -> Prior:
@@ -51,18 +55,18 @@ def for_prediction(problem: Problem, learnt: Learnt) -> Estimate:
         excess = excess_by_window(problem.frame, structure, learnt.full.counts_of(structure))
         return with_windows_shrunk(first, prior, excess)
 
-    estimate = learnt.refit
-    if shrinks or timing != estimate.structure.timing:
-        solver = problem.solver(
-            structure.carry(source.coefficients, source.structure), starting_prior(problem, structure)
-        )
+    if refit and not shrinks and timing == refit.structure.timing:
+        estimate = refit
+    else:
+        start = structure.carry(learnt.full.estimate.coefficients, full)
+        solver = problem.solver(start, starting_prior(problem, structure))
         estimate = held_finite(problem, solver, maximised(problem, solver, shrunk if shrinks else None))
     if settings.predict_with == "penalised":
-        return replace(estimate, coefficients=structure.carry(learnt.penalised, source.structure))
+        return replace(estimate, coefficients=structure.carry(learnt.penalised, learnt.structure))
     return estimate
 
 
-def _effects_of_time(problem: Problem, learnt: Learnt, selected: np.ndarray) -> tuple[np.ndarray, bool]:
+def _effects_of_time(problem: Problem, learnt: Selected, selected: np.ndarray) -> tuple[np.ndarray, bool]:
     """The candidates whose child follows at once more often than is usual; and whether any effect changes with time.
 
     The first are no edges, but they predict. Without the second the model stays Markov, so its risks can be exact.

@@ -105,6 +105,10 @@ class Problem:
         return [*self.nodes["condition"], DEATH]
 
     @property
+    def is_among_clusters(self) -> bool:
+        return bool((self.nodes["kind"] == "cluster").all())
+
+    @property
     def tolerance(self) -> Tolerance:
         """Coefficients end within about a tenth of a standard error of the maximum, or with no penalty at it."""
         if not self.settings.penalty:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from multimorbid.outputs import first_few
-from multimorbid.progression.contrasts import by_stage
+from multimorbid.progression.contrasts import lasting_log_ratios
 from multimorbid.progression.estimates import Estimate, maximised
 from multimorbid.progression.likelihood.exact.counts import EdgeCounts
 from multimorbid.progression.optimise.newton import Newton
@@ -34,7 +34,7 @@ def note_separated(problem: Problem, estimate: Estimate, counts: EdgeCounts) -> 
     """Name each edge and covariate whose ratio is large, and is known no better than a few events would tell."""
     structure, frame = estimate.structure, problem.frame
     names, children = np.array(problem.names, object), frame.transitions.node
-    edges = _is_separated(*estimate.contrasts(by_stage(frame, structure, counts)[:, -1]))
+    edges = _is_separated(*lasting_log_ratios(frame, estimate, counts))
     terms = list(names[structure.edge_parent[edges]] + " → " + names[children[structure.edge_transition[edges]]])
 
     # A curve's later columns are no ratios, and a number's ratio is taken over two standard deviations.

@@ -32,7 +32,7 @@ _PATH_EDGES = 200
 def edge_table(fit: NetworkFit) -> pd.DataFrame:
     refit = fit.learnt.refit
     counts = fit.learnt.full.counts_of(refit.structure)
-    log_ratio, error = refit.contrasts(by_stage(fit.frame, refit.structure, counts)[:, -1])
+    log_ratio, error = fit.learnt.lasting_log_ratios(fit.frame)
     lag = counts.events[:, FIRST_WINDOW] if refit.structure.timing.lagged else 0
     table = _edges(fit, refit.structure).assign(
         **ratios(RATIO, log_ratio, error),
@@ -55,6 +55,7 @@ def timing_table(fit: NetworkFit) -> pd.DataFrame:
     structure, timing = estimate.structure, estimate.structure.timing
     counts, edges, tables = fit.learnt.full.counts_of(structure), _edges(fit, structure), []
     weights, bounds = by_stage(fit.frame, structure, counts), (0.0, *timing.cuts, np.nan)
+    edges["order"] = np.argsort(_strongest_first(fit))
     for window, stage in list(enumerate(timing.in_order))[timing.lagged :]:
         tied = timing.ties and window == 0
         table = edges.assign(
@@ -63,7 +64,6 @@ def timing_table(fit: NetworkFit) -> pd.DataFrame:
             **ratios(RATIO, *estimate.contrasts(weights[:, window])),
             events=counts.events[:, stage] + tied * counts.events[:, timing.tied] / 2,
             people=counts.people[:, stage] + tied * counts.people[:, timing.tied],
-            order=np.argsort(_strongest_first(fit)),
         )
         tables.append(table[fit.counts.years_in[structure.edge_parent, stage] > 1e-6])
     return pd.concat(tables).sort_values(["order", "since"])[TIMING_COLUMNS].reset_index(drop=True)
@@ -150,9 +150,7 @@ def ratios(names: list[str], log_ratio: np.ndarray, error: np.ndarray, finely: b
 
 
 def _strongest_first(fit: NetworkFit) -> np.ndarray:
-    refit = fit.learnt.refit
-    weights = by_stage(fit.frame, refit.structure, fit.learnt.full.counts_of(refit.structure))[:, -1]
-    return np.argsort(-np.abs(np.divide(*refit.contrasts(weights))), kind="stable")
+    return np.argsort(-np.abs(np.divide(*fit.learnt.lasting_log_ratios(fit.frame))), kind="stable")
 
 
 def _children(fit: NetworkFit, transitions: np.ndarray) -> pd.DataFrame:

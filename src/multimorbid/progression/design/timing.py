@@ -38,6 +38,11 @@ class Timing:
         return type(self)(self.cuts, len(self.cuts) * with_windows)
 
     @property
+    def window_ends(self) -> tuple[float, ...]:
+        """The cuts, but for that of a lag."""
+        return self.cuts[self.lagged :]
+
+    @property
     def stages(self) -> int:
         return stage_count(self.cuts)
 

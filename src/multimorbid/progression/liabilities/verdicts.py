@@ -30,6 +30,18 @@ class Verdicts(NamedTuple):
     def of(self, edges: np.ndarray) -> "Verdicts":
         return Verdicts(*(values[edges] for values in self))
 
+    def are_explained(self, negligible: float) -> np.ndarray:
+        """The shared edges whose ratio, net of the liabilities, is likely to be within `negligible` of 1.
+
+        One edge's net ratio is noisy, so it is shrunk by the spread of them all (empirical Bayes).
+        """
+        shared = ~self.specific & np.isfinite(self.net + self.error)
+        if not shared.any():
+            return shared
+        spread = max(np.mean((self.net**2 - self.error**2)[shared]), 0.0)
+        trust = spread / (spread + self.error**2)
+        return shared & ((trust * self.net) ** 2 + trust * self.error**2 < np.log(negligible) ** 2)
+
 
 @dataclass(frozen=True, eq=False)
 class Liabilities:

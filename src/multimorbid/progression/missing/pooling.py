@@ -51,9 +51,9 @@ def _refitted(problem: Problem, fit: NetworkFit) -> NetworkFit:
     solver = problem.solver(problem.crude(chosen), starting_prior(problem, chosen))
     full = fit.learnt.full._replace(estimate=maximised(problem, solver), counts=problem.exact.edge_counts(chosen))
     refit, by_window = refits(problem, solver, full, chosen)
-    learnt = replace(fit.learnt, full=full, refit=refit, by_window=by_window, penalised=by_window.coefficients)
+    learnt = replace(fit.learnt, full=full, structure=chosen, refit=refit, by_window=by_window)
     liabilities = replace(learnt.liabilities, verdicts=fit.learnt.verdicts_on(chosen))
-    learnt = replace(learnt, path=None, liabilities=liabilities)
+    learnt = replace(learnt, penalised=by_window.coefficients, path=None, liabilities=liabilities)
     return replace(fit, frame=problem.frame, counts=problem.exact.counts, learnt=learnt, predictor=by_window)
 
 

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from multimorbid.confidence import Z_95
-from multimorbid.progression.contrasts import by_stage
 from multimorbid.progression.learning import Learnt, learn
 from multimorbid.progression.problem import Problem
 
@@ -17,12 +16,10 @@ _LEAK = 0.25
 def without_shortcuts(problem: Problem, learnt: Learnt) -> Learnt:
     """Learn a network among clusters again, if it has shortcuts. Any other network is returned as it is."""
     settings = problem.settings
-    if not learnt.penalty or (problem.nodes["kind"] != "cluster").any():
+    if not learnt.penalty or not problem.is_among_clusters:
         return learnt
     required = set(map("->".join, settings.edges("require", problem.cohort.conditions)))
-    structure = learnt.refit.structure
-    weights = by_stage(problem.frame, structure, learnt.full.counts_of(structure))[:, -1]
-    log_ratio, error = learnt.refit.contrasts(weights)
+    structure, (log_ratio, error) = learnt.structure, learnt.lasting_log_ratios(problem.frame)
     edges = structure.numbering.table(problem.nodes["condition"]).iloc[structure.edge_transition]
     edges = edges.assign(parent=np.take(problem.names, structure.edge_parent), hazard_ratio=np.exp(log_ratio))
     found = [edge for edge in _shortcuts(edges.assign(low=np.exp(log_ratio - Z_95 * error))) if edge not in required]

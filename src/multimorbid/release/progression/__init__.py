@@ -12,7 +12,7 @@ from multimorbid.compute import one_blas_thread
 from multimorbid.network import Network
 from multimorbid.outputs import Table
 from multimorbid.progression import FunctionalCTBN
-from multimorbid.progression.fit import NetworkFit, fit_rates
+from multimorbid.progression.fit import fit_rates, fit_ratios
 from multimorbid.progression.initial_state import initial_state
 from multimorbid.progression.problem import Problem
 from multimorbid.release.progression.few import Few
@@ -34,7 +34,8 @@ class Released(NamedTuple):
 
 def released(cohort: Cohort, settings: ProgressionSettings, largest_hidden: int) -> Released:
     with one_blas_thread():
-        problem, exact = _exact_fit(cohort, settings, largest_hidden)
+        problem = _problem(cohort, settings, largest_hidden)
+        exact = fit_ratios(problem)
         if largest_hidden:
             safe = released_fit(problem, exact, largest_hidden)
             fit = replace(safe.fit, initial=released_initial_state(problem, largest_hidden))
@@ -43,8 +44,8 @@ def released(cohort: Cohort, settings: ProgressionSettings, largest_hidden: int)
         else:
             fit = replace(exact, initial=initial_state(problem))
             tables, notes = with_imputation(problem, exact, exact_tables(exact), 0), exact.notes
-        timing = problem.edgeless.timing
-        resolved = {"likelihood": fit.method, "windows": [*timing.cuts[timing.lagged :]], "penalty": fit.learnt.penalty}
+        windows = list(problem.edgeless.timing.window_ends)
+        resolved = {"likelihood": fit.method, "windows": windows, "penalty": fit.learnt.penalty}
         return Released(tables, fit.network(), notes, {key: item for key, item in resolved.items() if item is not None})
 
 
@@ -53,13 +54,13 @@ class ReleasedCTBN(FunctionalCTBN):
 
     def fit_rates(self, cohort: Cohort, **changes: Any) -> Network:
         largest = cohort.small_count
-        problem, fit = _exact_fit(cohort, ProgressionSettings(**self.checked() | changes), largest)
+        problem = _problem(cohort, ProgressionSettings(**self.checked() | changes), largest)
+        fit = fit_rates(problem)
         if largest:
             fit = replace(fit, predictor=released_predictor(problem, fit, Few.of(problem, fit, largest)))
         return fit.network()
 
 
-def _exact_fit(cohort: Cohort, settings: ProgressionSettings, largest_hidden: int) -> tuple[Problem, NetworkFit]:
+def _problem(cohort: Cohort, settings: ProgressionSettings, largest_hidden: int) -> Problem:
     """The design is saved with the model, so rare levels and extreme values are kept out of it from the start."""
-    problem = Problem.of(cohort, settings, fewest=largest_hidden + 1)
-    return problem, fit_rates(problem)
+    return Problem.of(cohort, settings, fewest=largest_hidden + 1)

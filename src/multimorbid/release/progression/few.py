@@ -9,7 +9,7 @@ import numpy as np
 from multimorbid.network import profiles_of
 from multimorbid.progression.design.changing import with_later_values
 from multimorbid.progression.design.structure import Structure
-from multimorbid.progression.fit import NetworkFit
+from multimorbid.progression.fit import RatesFit
 from multimorbid.progression.problem import Problem
 from multimorbid.release.counts import is_small, pooled_bands
 from multimorbid.release.progression.cells import Cells
@@ -27,7 +27,7 @@ class Few:
     largest: int
 
     @classmethod
-    def of(cls, problem: Problem, fit: NetworkFit, largest: int) -> Self:
+    def of(cls, problem: Problem, fit: RatesFit, largest: int) -> Self:
         sample = next(shard for part in problem.cohort.shards if len(shard := part.load()))
         profiles = with_later_values(sample, profiles_of(sample), problem.settings.seed)
         cells, candidates = Cells.of(problem.frame.design, profiles), fit.learnt.full.estimate.structure

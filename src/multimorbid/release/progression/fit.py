@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from multimorbid.progression.estimates import Estimate
-from multimorbid.progression.fit import NetworkFit
+from multimorbid.progression.fit import NetworkFit, RatesFit
 from multimorbid.progression.problem import Problem
 from multimorbid.progression.separation import SEPARATED, note_separated
 from multimorbid.release.progression.few import Few
@@ -37,6 +37,7 @@ def released_fit(problem: Problem, exact: NetworkFit, largest: int) -> ReleasedF
     kept = ~few.edges[few.rows_of(learnt.refit.structure)]
     learnt = replace(
         learnt,
+        structure=by_window[0].structure,
         refit=refit[0],
         by_window=by_window[0],
         penalised=learnt.penalised[by_window[0].structure.indices_in(learnt.by_window.structure)],
@@ -62,7 +63,7 @@ def released_notes(problem: Problem, safe: ReleasedFit) -> list[str]:
     return problem.notes
 
 
-def released_predictor(problem: Problem, exact: NetworkFit, few: Few) -> Estimate:
+def released_predictor(problem: Problem, exact: RatesFit, few: Few) -> Estimate:
     """A fixed coefficient is as uncertain as a ratio with half the largest hidden count on one side."""
     predictor, fixed = refitted(problem, exact.predictor, few, fix_windows=True)
     structure = predictor.structure
