@@ -12,22 +12,30 @@ from multimorbid.network.terms import whenever_present
 from multimorbid.network.windows import FIRST_WINDOW
 from multimorbid.progression.contrasts import by_stage, excess_by_window
 from multimorbid.progression.design.frame import Frame
+from multimorbid.progression.design.timing import Timing
 from multimorbid.progression.estimates import Estimate, maximised
 from multimorbid.progression.learning import Selected
 from multimorbid.progression.optimise.prior import Prior
-from multimorbid.progression.priors import starting_prior, with_columns_shrunk, with_windows_shrunk
+from multimorbid.progression.priors import LeftOut, starting_prior, with_columns_shrunk, with_windows_shrunk
 from multimorbid.progression.problem import Problem
 from multimorbid.progression.selection.evidence import beyond_the_usual
 from multimorbid.progression.separation import held_finite
 
 _LEVEL = 0.01
-_RECENT_WINDOWS = 2
-"""Any diagnosis brings others to light, so the number of diagnoses in each of this many first windows is a score."""
-_FIRST_WINDOW_WEIGHT, _WEIGHTED_UP_TO = 4.0, 32
-"""A second diagnosis at one visit says less than the first, and log(1 + 4 × count) levels off sooner than with 1.
+"""Of the tests for effects of time. It is strict, as a model with windows costs more to predict with."""
+_RECENT_WEIGHT = 6.0
+"""In the general score, a diagnosis under t years old counts this ÷ √t more than a long-standing one.
 
-It also sends more people from the equations to sampling, which among more conditions than this would cost too much.
+Health drifts, so a diagnosis says less of it as it ages. The weight was chosen by held-out likelihood on the NAFLD and
+Delphi cohorts, which changes little with it.
 """
+_WINDOW_WEIGHTS = np.array([4.0, 1.0])
+"""Any diagnosis brings others to light, so the number of them in each of these first windows is a score.
+
+A second diagnosis at one visit says less than the first, and log(1 + 4 × count) levels off sooner than with 1.
+"""
+_GENERAL_SHARE = 0.9
+"""A liability stands for general health if this share of its loadings, by size, is positive."""
 
 
 def for_prediction(problem: Problem, learnt: Selected, refit: Estimate | None = None) -> Estimate:
@@ -39,17 +47,17 @@ def for_prediction(problem: Problem, learnt: Selected, refit: Estimate | None = 
     structure = replace(learnt.structure, timing=timing)
     shrinks = settings.predict_with == "calibrated" and bool(learnt.penalty)
     if shrinks:
-        recent = np.eye(timing.stages)[FIRST_WINDOW:][: min(timing.windows, _RECENT_WINDOWS), None]
-        recent[:1] *= _FIRST_WINDOW_WEIGHT if problem.frame.nodes <= _WEIGHTED_UP_TO else 1
-        liabilities = learnt.liabilities.loadings.T.round(2)
-        scores = np.vstack([whenever_present(liabilities, timing.cuts), recent.repeat(problem.frame.nodes, axis=1)])
-        if len(liabilities):  # Their scores stand in for most edges of a large cohort, at a fraction of the cost.
+        loadings = learnt.liabilities.loadings.T
+        scores = _scores(loadings, timing, _most_effects_fade(problem, learnt))
+        if len(loadings):  # Their scores stand in for most edges of a large cohort, at a fraction of the cost.
             explained = learnt.verdicts_on(structure).are_explained(settings.negligible)
             selected[selected] = ~explained | learnt.full.required[selected]
         structure = replace(full.keeping(selected | follows_closely), timing=timing, scores=scores)
 
     def shrunk(first: Estimate) -> Prior:
-        prior = with_columns_shrunk(first, learnt.verdicts_on(structure).specific)
+        out, verdicts = ~(selected | follows_closely), learnt.liabilities.verdicts
+        left_out = LeftOut(full.edge_transition[out], verdicts.net[out], verdicts.error[out])
+        prior = with_columns_shrunk(first, verdicts.specific[~out], left_out)
         if not (timing.windows and structure.edges):
             return prior
         excess = excess_by_window(problem.frame, structure, learnt.full.counts_of(structure))
@@ -64,6 +72,37 @@ def for_prediction(problem: Problem, learnt: Selected, refit: Estimate | None = 
     if settings.predict_with == "penalised":
         return replace(estimate, coefficients=structure.carry(learnt.penalised, learnt.structure))
     return estimate
+
+
+def _scores(loadings: np.ndarray, timing: Timing, fades: bool) -> np.ndarray:
+    """Scores × nodes × stages: each liability, and the number of diagnoses in each of the first windows.
+
+    Where what a diagnosis says of general health `fades`, old and new ones share one score, whose effect levels off. A
+    new one then raises the rates of the healthy by a larger ratio than those of the ill, as it does in real records.
+    """
+    nodes, scores = loadings.shape[1], whenever_present(loadings, timing.cuts)
+    recent = np.eye(timing.stages)[FIRST_WINDOW:][: timing.windows, None] * np.ones((nodes, 1))
+    recent = recent[: len(_WINDOW_WEIGHTS)] * _WINDOW_WEIGHTS[: timing.windows, None, None]
+    if fades and timing.windows:
+        if len(loadings) and loadings[0].clip(0).sum() > _GENERAL_SHARE * np.abs(loadings[0]).sum():
+            general = 0
+            scores[general] /= loadings[0].mean()
+        else:
+            general, scores = -1, np.vstack([scores, whenever_present(np.ones((1, nodes)), timing.cuts)])
+        scores[general, :, FIRST_WINDOW:] += _RECENT_WEIGHT / np.sqrt(timing.cuts)
+        recent = recent[:1]  # The general score now stands for the later windows.
+    return np.vstack([scores, recent]).round(2)
+
+
+def _most_effects_fade(problem: Problem, learnt: Selected) -> bool:
+    """Whether the usual pair's ratio is still above its lasting one after the first window, which visits inflate."""
+    full = learnt.full.estimate
+    structure, timing = full.structure, full.structure.timing
+    is_onset = structure.edge_transition < structure.numbering.conditions
+    if not (is_onset.any() and timing.windows > timing.apart):
+        return False
+    weights = excess_by_window(problem.frame, structure, learnt.full.counts)[:, timing.apart - timing.lagged :]
+    return bool(np.median((weights @ full.groups[..., None])[is_onset]) > 0)
 
 
 def _effects_of_time(problem: Problem, learnt: Selected, selected: np.ndarray) -> tuple[np.ndarray, bool]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,9 +14,12 @@ from multimorbid.progression.shrinkage import Evidence, from_the_others, spread_
 
 LOG_RATIO_SD = 1.5
 """Before the data, 95% of hazard ratios lie between 1/19 and 19. That weighs as much as half an event."""
-_PRECISIONS = {"intercept": 0.01, "covariate": 0.1, "modifier": 1.0, "score": 1.0}  # On standardised columns.
+_PRECISIONS = {"intercept": 0.01, "covariate": 0.1, "modifier": 1.0, "score": 1.0}
+"""On standardised columns, where an event adds about 1. None weighs more than one event."""
 _NEGLIGIBLE = 1e-4
+"""Enough to keep a matrix invertible, and too little to move a ratio that the data fix."""
 _EDGES_FOR_A_MEAN = 20
+"""With fewer edges, the error in their mean modifier would cost about as much as the mean gains."""
 
 
 def weak_prior(problem: Problem, structure: Structure) -> Prior:
@@ -61,11 +65,27 @@ def with_windows_shrunk(first: Estimate, prior: Prior, excess: np.ndarray) -> Pr
     return replace(prior, edges=edges, centre=centre)
 
 
-def with_columns_shrunk(first: Estimate, specific: np.ndarray) -> Prior:
+class LeftOut(NamedTuple):
+    """The candidates that a model has no edge for, with their log ratios net of the liabilities."""
+
+    transition: np.ndarray
+    net: np.ndarray
+    error: np.ndarray
+
+    def evidence(self, structure: Structure, transition: int) -> Evidence:
+        """That of those which are of the same kind as `transition`."""
+        kind = structure.numbering.joined(0, 1, 2)
+        alike = (kind[self.transition] == kind[transition]) & np.isfinite(self.net / self.error)
+        precision = self.error[alike, None] ** -2
+        return Evidence(precision[..., None], precision * self.net[alike, None])
+
+
+def with_columns_shrunk(first: Estimate, specific: np.ndarray, left_out: LeftOut) -> Prior:
     """For prediction: a covariate or score is drawn towards its usual effect, and a lasting effect towards none.
 
-    Edges that are not `specific` have a spread of their own, since the scores already say most of what they say. Among
-    enough edges a modifier too is drawn towards its usual effect: most hazard ratios fall with age.
+    Edges that are not `specific` have a spread of their own, since the scores already say most of what they say. The
+    candidates `left_out` count in that spread, because the others were kept for being large. Among enough edges a
+    modifier too is drawn towards its usual effect: most hazard ratios fall with age.
     """
     structure, prior = first.structure, first.prior
     free, edges, centre = prior.free.copy(), prior.edges.copy(), prior.centre.copy()
@@ -78,6 +98,10 @@ def with_columns_shrunk(first: Estimate, specific: np.ndarray) -> Prior:
     for kind in (each[specific[each] == side] for each in kinds for side in np.unique(specific[each])):
         evidence = _separately(first, structure.edge_indices[kind][:, lasting], edges[kind][:, lasting, lasting])
         edges[kind[:, None], lasting, lasting] = 1 / spread_of(evidence, around_zero=True)[:, 0, 0]
+        if not specific[kind[0]]:
+            others = left_out.evidence(structure, structure.edge_transition[kind[0]])
+            pooled = Evidence(*(np.concatenate([own[:, 0], more]) for own, more in zip(evidence, others, strict=True)))
+            edges[kind, 0, 0] = 1 / spread_of(pooled, around_zero=True)[0, 0]
     modifiers = lasting[1:]
     for kind in _kinds(structure, structure.edge_transition):
         if len(modifiers) and len(kind) >= _EDGES_FOR_A_MEAN:

@@ -134,7 +134,8 @@ class Few:
         left, most_hidden = np.zeros((2, len(counts), len(weighted)))
         for score, counted in enumerate(weighted):
             own = counts * counted
-            own[edges] *= hidden & ~counted.all(axis=1)[structure.edge_parent, None]
+            varies = np.ptp(structure.scores[score][:, stages], axis=1) > 0
+            own[edges] *= hidden & varies[structure.edge_parent, None]
             left[:, score] = own.sum(axis=(1, 2))
             np.maximum.at(most_hidden[:, score], structure.edge_owner, own[edges].max(axis=1))
         # A window that is hidden with a small one is large, and is as secret as that.
