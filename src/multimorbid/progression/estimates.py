@@ -70,7 +70,7 @@ def maximised(
     A large cohort is fitted on a sample, whose error is then taken out by one `exact_score` from everybody.
     """
     objective, from_sample = solver.objective, problem.fits_on_sample(solver.objective)
-    if from_sample and not solver.is_corrected:
+    if from_sample:
         solver.use_rough_score()
     if from_sample or learn_prior:
         start = solver.maximise(_ROUGH)

@@ -33,6 +33,9 @@ class Objective(Protocol):
     def rescaled(self, information: np.ndarray, block: slice, gradient: np.ndarray) -> np.ndarray:
         """A block's information, from a sample or a nearby point, made to agree with what the gradient tells of it."""
 
+    def growth(self, earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
+        """For each coefficient, the ratio of the events that two gradients expect while its flag is on."""
+
     def group_scores(self, coefficients: np.ndarray, groups: int) -> np.ndarray:
         """The gradient within each of `groups` random groups of people."""
 

@@ -32,6 +32,13 @@ class Tolerance(NamedTuple):
     """A longer step is the last too if it should leave no more than this for each coefficient."""
 
 
+class _Correction(NamedTuple):
+    """What a sample's gradient was at one point, and by how much it fell short of everybody's."""
+
+    rough: np.ndarray
+    shortfall: np.ndarray
+
+
 class Newton:
     """Maximises an objective with a prior, less a group penalty. It remembers its last point, so a path is cheap."""
 
@@ -39,11 +46,8 @@ class Newton:
         self.objective, self.blocks, self.prior = objective, blocks_of(objective), prior
         self._at, self._curved_at = start.copy(), start.copy()
         self._fit, self._gradient = np.full(len(self.blocks), np.nan), np.zeros(len(start))
-        self._correction: np.ndarray | None = None
-        """What is added to the rough gradient, while that is used in place of the exact one."""
-        self._corrected_at, self._shift = start.copy(), np.zeros(len(self.blocks))
-        self._strayed: set[int] = set()
-        """Blocks that have moved too far for the correction to hold, and so take the exact score."""
+        self._is_rough = False
+        self._correction: _Correction | None = None
         self._information: dict[int, np.ndarray] = {}
         self.models: dict[int, Quadratic] = {}
         self._lassos: dict[int, Lasso] = {}
@@ -72,8 +76,8 @@ class Newton:
             if not np.isnan(wider._fit[index]):
                 best = model.solve(gradient[block.indices] + rows @ wider._at[around.indices])
                 self._at[block.indices] = _towards(self._at[block.indices], best)
-        self._curved_at, self._corrected_at = wider._curved_at[indices], wider._corrected_at[indices]
-        self._correction = None if wider._correction is None else wider._correction[indices]
+        self._curved_at, self._is_rough = wider._curved_at[indices], wider._is_rough
+        self._correction = wider._correction and _Correction(*(values[indices] for values in wider._correction))
 
     def replace_prior(self, prior: Prior) -> None:
         (fit, gradient), (old_fit, old_gradient) = (self._log_density(each, self._at) for each in (prior, self.prior))
@@ -90,20 +94,13 @@ class Newton:
 
     def use_rough_score(self) -> None:
         """From now on, score only a sample of the people."""
-        self._correction = np.zeros(len(self._at))
-
-    @property
-    def is_corrected(self) -> bool:
-        return self._correction is not None and bool(self._correction.any())
+        self._is_rough = True
 
     def correct_rough_score(self, at: np.ndarray, fit: np.ndarray, gradient: np.ndarray) -> None:
         """Move to `at`, and make the rough score agree with this exact one there. Its error nearby is then tiny."""
-        self._at, self._correction, self._shift = at.copy(), np.zeros(len(at)), np.zeros(len(self.blocks))
-        self._corrected_at, self._strayed = at.copy(), set()
-        rough_fit, rough_gradient = self._evaluate(at, list(range(len(self.blocks))))
+        rough = resumed_score("score", self.objective, at, range(len(self.blocks)), roughly=True)[1]
+        self._at, self._correction = at.copy(), _Correction(rough, gradient - rough)
         self._fit, self._gradient = map(np.add, (fit, gradient), self._log_density(self.prior, at))
-        self._correction = self._gradient - rough_gradient
-        self._shift = self._fit - rough_fit - self._by_block(self._correction * at)
         self._remodel(list(self.models), at, self._gradient)
 
     def curve(self, at: np.ndarray, wanted: Sequence[int], gradient: np.ndarray | None = None) -> None:
@@ -209,10 +206,9 @@ class Newton:
 
     def _iterate(self, active: list[int], remaining: dict[int, float]) -> None:
         """One pass over the data, which renews how far each block is from optimal."""
-        if strayed := [index for index in active if self._strays(index)]:
-            self._strayed.update(strayed)
-            self._fit[strayed] = -np.inf  # Theirs is on another scale, so this step is taken unchecked.
         fit, gradient = self._evaluate(self._trial, active)
+        if self._correction:  # The corrected gradient is that of no formula, so it is integrated along the step.
+            fit = self._fit + self._by_block((self._gradient + gradient) * (self._trial - self._at)) / 2
         moves = {}
         for index in active:
             indices = self.blocks[index].indices
@@ -235,27 +231,12 @@ class Newton:
             self.models[index] = _secant(self.models[index], *moves[index])
         remaining |= now | self._propose(sorted(set(slow) - set(far) | set(stale)))
 
-    def _strays(self, index: int) -> bool:
-        """The correction stands for events that the sample misses. Those would follow the coefficients; it does not."""
-        if self._correction is None or index in self._strayed:
-            return False
-        indices = self.blocks[index].indices
-        errors = self._correction[indices] * np.expm1(np.abs(self._trial[indices] - self._corrected_at[indices]))
-        return bool((errors**2 / self.models[index].hessian.diagonal()).max() > self._tolerance.step / 4)
-
     def _evaluate(self, at: np.ndarray, wanted: list[int]) -> tuple[np.ndarray, np.ndarray]:
-        fit, gradient = self._log_density(self.prior, at)
-        is_rough = np.array([self._correction is not None and index not in self._strayed for index in wanted])
-        for roughly in np.unique(is_rough).tolist():
-            members = np.array(wanted)[is_rough == roughly].tolist()
-            own_fit, own_gradient = resumed_score("score", self.objective, at, members, roughly)
-            if roughly:
-                own_fit = own_fit + self._shift + self._by_block(self._correction * at)
-                own_gradient = own_gradient + self._correction
-            for index in members:
-                fit[index] += own_fit[index]
-                gradient[self.blocks[index].indices] += own_gradient[self.blocks[index].indices]
-        return fit, gradient
+        fit, gradient = resumed_score("score", self.objective, at, wanted, self._is_rough)
+        if self._correction:  # The events that the sample misses grow and shrink with those that it holds.
+            gradient = gradient + self._correction.shortfall * self.objective.growth(self._correction.rough, gradient)
+        prior_fit, prior_gradient = self._log_density(self.prior, at)
+        return fit + prior_fit, gradient + prior_gradient
 
     def _log_density(self, prior: Prior, at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         gradient = prior.gradient(at)

@@ -68,7 +68,7 @@ class Course(NamedTuple):
     sums: np.ndarray
     at_risk: np.ndarray
     counts: np.ndarray
-    """2 × scores: each count, and its damped value."""
+    """3 × scores: each count, what it was as the last spell began, and that damped."""
     stage: np.ndarray
     """Of each node. It is empty unless a number that changes `modifies`."""
 
@@ -106,6 +106,22 @@ def _update(updates: Updates, update: Any, layout: Layout, course: Course, chang
 
 
 @kernel(inline=True)
+def _rescore(layout: Layout, course: Course, changes: Any, spell: Any, own: Any) -> Any:
+    """Note each score that has changed since the last spell."""
+    for score in range(len(layout.score_weights)):
+        if course.counts[0, score] != course.counts[1, score]:
+            value = damped(np.float32(course.counts[0, score]))
+            more, first, stop = (
+                value - course.counts[2, score],
+                layout.free_rows[score + 1],
+                layout.free_rows[score + 2],
+            )
+            changes = _note(course, changes, first, stop, np.float32(more), spell, own)
+            course.counts[1, score], course.counts[2, score] = course.counts[0, score], value
+    return changes
+
+
+@kernel(inline=True)
 def _follow(histories: Histories, person: Any, layout: Layout, coefficients: Tables, course: Course) -> tuple[Any, Any]:
     """Fill in a person's course, and return the numbers of its spells and changes."""
     steps, width, sex = histories.steps, len(course.at_risk), histories.sex[person]
@@ -121,7 +137,7 @@ def _follow(histories: Histories, person: Any, layout: Layout, coefficients: Tab
     for start in range(0, width, BLOCK):
         store(course.at_risk, start, load(layout.at_risk, 2 * sex * width + start))
     for score in range(scores):
-        course.counts[0, score] = course.counts[1, score] = 0
+        course.counts[0, score] = course.counts[1, score] = course.counts[2, score] = 0
     spells = applied = np.uint64(0)
     changes = _note(course, applied, layout.free_rows[0], layout.free_rows[1], np.float32(1), spells, own)
 
@@ -131,6 +147,8 @@ def _follow(histories: Histories, person: Any, layout: Layout, coefficients: Tab
             changes, changed = _update(updates, update, layout, course, changes, spells, own), True
             own, update = own + columns, update + 1
         if steps.years[step] > 0 and (changed or steps.cell[step] != cell):
+            if changed:
+                changes = _rescore(layout, course, changes, spells, own)
             for change in range(applied, changes):
                 _add_rows(layout, course, change, coefficients.by_row, course.sums)
             applied, changed, cell = changes, False, steps.cell[step]
@@ -155,15 +173,8 @@ def _follow(histories: Histories, person: Any, layout: Layout, coefficients: Tab
                 course.at_risk[column], changed = layout.at_risk[sex, np.int64(after != ABSENT), column], True
         for score in range(scores):
             more = layout.score_weights[score, node, after] - layout.score_weights[score, node, before]
-            if more != 0:
-                course.counts[0, score] += more
-                value, first, stop = (
-                    damped(course.counts[0, score]),
-                    layout.free_rows[score + 1],
-                    layout.free_rows[score + 2],
-                )
-                changes = _note(course, changes, first, stop, np.float32(value - course.counts[1, score]), spells, own)
-                course.counts[1, score], changed = value, True
+            course.counts[0, score] += more
+            changed |= more != 0
     return spells, applied
 
 

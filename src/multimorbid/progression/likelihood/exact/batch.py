@@ -155,7 +155,7 @@ class Batch:
             own=np.eye(columns + 1 + updates, columns, dtype=np.float32).ravel(),
             sums=aligned_zeros(self.layout.in_time.shape[1] * self.width),
             at_risk=aligned_zeros(self.width),
-            counts=np.zeros((2, scores)),
+            counts=np.zeros((3, scores)),
             stage=np.zeros(nodes, np.uint8),
         )
 

@@ -5,7 +5,7 @@ Its gradient is the design's rows at the events, which are added up once, less t
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -28,6 +28,7 @@ from multimorbid.progression.likelihood.exact.situations import events_of, situa
 
 _FEWEST_PARTS = 4
 _SMALLEST_PART = 1_500
+_NO_EVENTS = 1e-6  # Less than this is rounding.
 Spread = list[tuple[Batch, Tables]]
 
 
@@ -48,6 +49,7 @@ class ExactTimes:
     parts: Sequence[Part[Histories]]
     counts: CohortCounts
     _counted: dict[Structure, EdgeCounts] = field(default_factory=dict)
+    _scored: dict[tuple[bytes, bool], np.ndarray] = field(default_factory=dict)
 
     @classmethod
     def of(cls, cohort: Cohort, frame: Frame, timing: Timing, seed: int, slack: float = 0.0) -> Self:
@@ -70,6 +72,18 @@ class ExactTimes:
         arguments = self.parts, self.frame, plain, columns_of(plain)
         kept = resumable("counts", lambda: sum_over_shards(edge_counts, *arguments, label="Events")._asdict())
         return self._counted.setdefault(plain, EdgeCounts(**kept))
+
+    def free_sums(self, structure: Structure) -> np.ndarray:
+        """Every transition of the network × the structure's baseline columns and scores, summed over the events."""
+        if not len(structure.scores):
+            return self.counts.baseline_sums
+        key = structure.scores.tobytes(), structure.timing.ties
+        if key not in self._scored:
+            every = np.arange(len(structure.numbering))
+            edgeless = replace(structure, transitions=every, parents=[every[:0]] * len(every), modifiers=0)
+            summed = partial(sum_over_shards, _observed, self.parts, self.frame, edgeless, columns_of(edgeless), 1)
+            self._scored[key] = resumable("events", lambda: {"sums": summed(label="Events")})["sums"]
+        return self._scored[key].reshape(-1, structure.free)
 
     @cached_property
     def collapsed(self) -> Histories | None:
@@ -95,12 +109,7 @@ class PoissonRates:
     def observed(self) -> np.ndarray:
         """For each coefficient, its column of the design summed over the events."""
         likelihood, structure, observed = self._likelihood, self.structure, np.empty(self.structure.size)
-        free = likelihood.counts.baseline_sums[structure.transitions]
-        if len(structure.scores):
-            edgeless = structure.keeping(np.zeros(structure.edges, bool))
-            arguments = likelihood.parts, likelihood.frame, edgeless, columns_of(edgeless), 1
-            free = resumable("events", lambda: {"sums": sum_over_shards(_observed, *arguments, label="Events")})["sums"]
-        observed[structure.free_indices.ravel()] = free.ravel()
+        observed[structure.free_indices] = likelihood.free_sums(structure)[structure.transitions]
         if structure.edges:
             by_stage = likelihood.edge_counts(structure).modifier_sums[..., structure.modifier_of]
             observed[structure.edge_indices] = (by_stage * structure.applies).sum(axis=1)
@@ -148,6 +157,10 @@ class PoissonRates:
         )
         rescaled[own, own] = exact[own]
         return rescaled
+
+    def growth(self, earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
+        before, after = ((self.observed - gradient)[self._flag_of] for gradient in (earlier, later))
+        return np.divide(after, before, out=np.ones(len(after)), where=before > _NO_EVENTS)
 
     @cached_property
     def _flag_of(self) -> np.ndarray:

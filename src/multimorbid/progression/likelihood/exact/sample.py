@@ -20,6 +20,8 @@ _HOLDERS = 400
 """For each condition, both new and prevalent."""
 _PEOPLE = 20_000
 """Drawn for each of two reasons: by level, and by number of conditions. Expected events then err by about 3%."""
+_GROWS_FROM = 200_000
+"""In a larger cohort the sample grows with the square root of the people, to keep pace with the standard errors."""
 _FEWEST_BUNDLES, _PEOPLE_A_BUNDLE = 2, 40_000
 _LARGEST_SHARE = 0.4  # Above this, a rough fit costs more than the passes that it saves.
 
@@ -88,7 +90,8 @@ class _Chances(NamedTuple):
     def of_people(self, histories: Histories) -> np.ndarray:
         by_condition, conditions = _arrivals(histories.steps, self.by_arrival)
         weight = np.maximum(rarity_of(histories, self.counts), np.square(conditions) / self.mean_square)
-        return np.maximum(by_condition, weight * _PEOPLE / self.counts.followed).clip(max=1)
+        growth = np.sqrt(max(self.counts.followed / _GROWS_FROM, 1))
+        return (growth * np.maximum(by_condition, weight * _PEOPLE / self.counts.followed)).clip(max=1)
 
 
 def _arrivals(steps: Steps, by_arrival: np.ndarray) -> np.ndarray:

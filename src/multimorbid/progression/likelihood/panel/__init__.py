@@ -10,3 +10,6 @@ class PanelRates:
 
     def rescaled(self, information: np.ndarray, block: slice, gradient: np.ndarray) -> np.ndarray:
         return information
+
+    def growth(self, earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
+        return np.ones(len(later))
