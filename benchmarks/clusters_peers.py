@@ -68,12 +68,17 @@ def factors_of(model, cohort, matrix):
     return courses, weights
 
 
-def loss_per_mass(matrix, courses, weights):
+def losses(matrix, courses, weights):
+    """The divergence for each unit of D's mass, and the squared error as a share of D's sum of squares."""
     entries = matrix.values.tocoo()
     fitted = sum(course[entries.row] * row[entries.col] for course, row in zip(courses.T.copy(), weights, strict=True))
     found = entries.data.astype(float)
     fitted_mass = courses.sum(axis=0, dtype=float) @ weights.sum(axis=1)
-    return (found @ np.log(found / np.maximum(fitted, 1e-10)) + fitted_mass) / found.sum() - 1
+    fitted_squares = (np.matmul(courses.T, courses, dtype=float) * (weights @ weights.T)).sum()
+    return {
+        "divergence": (found @ np.log(found / np.maximum(fitted, 1e-10)) + fitted_mass) / found.sum() - 1,
+        "squared error": 1 + (fitted_squares - 2 * found @ fitted) / (found @ found),
+    }
 
 
 def recovery(truth, weights, conditions):
