@@ -14,6 +14,7 @@ from multimorbid.errors import InputError
 
 _SAME_CLUSTER = 0.7
 """The cosine above which clusters of two strata are one node. Each then explains half of the other's sum of squares."""
+_LEAST_WEIGHT = 0.1  # Of the heaviest condition's. Sampling noise alone gives an unrelated condition a little weight.
 _LEAST_PURITY = 0.6  # A cluster owns a condition if it has a clear majority of it, so that no other can.
 _NEARLY = 0.8  # Of the purity of its purest condition. A cluster that has pure ones does without the rest.
 
@@ -35,7 +36,7 @@ class _Cluster(NamedTuple):
         as one alone is too often chance, unless there are only two to have.
         """
         shares, weights = self.stratum.shares, self.stratum.weights[self.row]
-        main = (shares[self.row] >= LEAST_SHARE) & (weights >= weights.max() / 10)
+        main = (shares[self.row] >= LEAST_SHARE) & (weights >= _LEAST_WEIGHT * weights.max())
         purity = main * shares[self.row] / (shares[~self.stratum.noise].sum(axis=0) + 1e-12)
         own = main & (purity >= min(max(_LEAST_PURITY, _NEARLY * purity.max()), purity.max()))
         credit = own / (2 if own.sum() > 2 else 1)

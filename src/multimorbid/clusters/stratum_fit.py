@@ -9,6 +9,7 @@ from multimorbid.clusters.onsets import Level
 from multimorbid.clusters.time_courses.solve import LEAST_SHARE, Basis, basis_of, gaussian
 
 _NAMING_CONDITIONS = 3  # As in the paper's network.
+_NAMING_WEIGHT = 0.2  # Of the heaviest condition's, so that a cluster of two is not named after a stray third.
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -55,7 +56,7 @@ class StratumFit:
     def cluster_names(self) -> list[str]:
         tops = np.argsort(-self.weights, axis=1, kind="stable")[:, :_NAMING_CONDITIONS]
         return [
-            " · ".join(self.labels[c] for c in top if row[c] > row[top[0]] / 5)
+            " · ".join(self.labels[c] for c in top if row[c] > _NAMING_WEIGHT * row[top[0]])
             for row, top in zip(self.weights, tops, strict=True)
         ]
 

@@ -21,7 +21,7 @@ from multimorbid.cohort.keys import keys_of
 from multimorbid.cohort.measurements import account as measured
 from multimorbid.cohort.measurements.plan import Measure, plan_of
 from multimorbid.cohort.measurements.series import Counts, with_readings
-from multimorbid.cohort.observation import Spans
+from multimorbid.cohort.observation import AgeSpans
 from multimorbid.cohort.reasons import Reason, Remark
 from multimorbid.cohort.rules import ShardRules, Tally, apply_rules
 from multimorbid.cohort.scan import Scan, scan
@@ -157,7 +157,7 @@ def _make_shard(
     people = people.append_column("key", pa.array(keys)).sort_by([("key", "ascending"), ("person", "ascending")])
     periods, _ = _with_positions(scanned.periods.take(number), people)
     events, strangers = _with_positions(scanned.events.take(number), people)
-    given = Spans(*(column.to_numpy() for column in periods.columns))
+    given = AgeSpans(*(column.to_numpy() for column in periods.columns))
     who, code, time, extra = (np.array(column) for column in events.columns)
     shard, tally = apply_rules(people, given, Rows(who, sorted_code[code], time, extra), plan)
     counts = Counts(Counter(), Counter())

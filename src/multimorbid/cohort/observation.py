@@ -15,15 +15,15 @@ from multimorbid.cohort.window import GRACE_DAYS, Window
 _SEAMLESS = 1.5 * DAY
 
 
-class Spans(NamedTuple):
+class AgeSpans(NamedTuple):
     """Stretches of age, each with its person."""
 
     who: np.ndarray
     start: np.ndarray
     end: np.ndarray
 
-    def where(self, keep: np.ndarray) -> "Spans":
-        return Spans(self.who[keep], self.start[keep], self.end[keep])
+    def where(self, keep: np.ndarray) -> "AgeSpans":
+        return AgeSpans(self.who[keep], self.start[keep], self.end[keep])
 
     def periods(self, people: int) -> Periods:
         who, start, end = self.where(self.start < self.end)
@@ -32,7 +32,7 @@ class Spans(NamedTuple):
 
 @dataclass
 class Observation:
-    spans: Spans
+    spans: AgeSpans
     """Merged and in order, before the washout and the minimum age are taken off."""
     entry: np.ndarray
     reason: np.ndarray
@@ -44,7 +44,7 @@ def is_real(age: np.ndarray, clock: Clock, window: Window, who: np.ndarray | sli
     return (age >= 0) & (age <= np.fmin(clock.age_on(window.latest_real)[who], limits.AGE))
 
 
-def sharpened(death: np.ndarray, given: Spans, who: np.ndarray, age: np.ndarray, window: Window) -> np.ndarray:
+def sharpened(death: np.ndarray, given: AgeSpans, who: np.ndarray, age: np.ndarray, window: Window) -> np.ndarray:
     """A death that is known only by month or year is at the end in that time, or else not before a record in it."""
     earliest, latest = death - (window.death_slack[0] + 0.5) * DAY, death + (window.death_slack[1] + 0.5) * DAY
     end, alive = last_end(given.who, given.end, len(death)), age <= latest[who]
@@ -53,7 +53,7 @@ def sharpened(death: np.ndarray, given: Spans, who: np.ndarray, age: np.ndarray,
 
 
 def observe(
-    given: Spans, records: Spans, entry: np.ndarray, death: np.ndarray, clock: Clock, window: Window
+    given: AgeSpans, records: AgeSpans, entry: np.ndarray, death: np.ndarray, clock: Clock, window: Window
 ) -> Observation:
     """`records` runs from each person's first record to their last. Whatever is unknown or unreal is NaN."""
     people = len(death)
@@ -62,7 +62,7 @@ def observe(
     def leave_out(these: np.ndarray, why: Reason) -> None:
         reason[these & (reason == Reason.KEPT)] = why
 
-    def narrowed(before: Spans, after: Spans, why: Reason) -> Spans:
+    def narrowed(before: AgeSpans, after: AgeSpans, why: Reason) -> AgeSpans:
         after = after.where(after.start <= after.end)
         leave_out(_has(before, people) & ~_has(after, people), why)
         return after
@@ -72,12 +72,12 @@ def observe(
         leave_out(np.isnan(clock.birth), Reason.NO_BIRTH)
     counted = death if window.counts_deaths else np.full(people, np.nan)
     spans = _filled(given, records, counted, clock.age_on(window.open_until))
-    alive = Spans(spans.who, np.maximum(spans.start, 0), np.fmin(spans.end, death[spans.who]))
+    alive = AgeSpans(spans.who, np.maximum(spans.start, 0), np.fmin(spans.end, death[spans.who]))
     spans = narrowed(spans, alive, Reason.IMPOSSIBLE_DATES)
     spans = _merged(_ended_by_death(spans, counted, [clock.age_on(day) for day in window.closings]))
     if bounded:
         first, last = clock.age_on(window.start)[spans.who], clock.age_on(window.end)[spans.who]
-        inside = Spans(spans.who, np.maximum(spans.start, first), np.minimum(spans.end, last))
+        inside = AgeSpans(spans.who, np.maximum(spans.start, first), np.minimum(spans.end, last))
         spans = narrowed(spans, inside, Reason.OUTSIDE_STUDY)
     adult = narrowed(spans, spans._replace(start=np.maximum(spans.start, window.min_age)), Reason.TOO_YOUNG)
     entry = np.fmax(entry, 0)
@@ -95,11 +95,11 @@ def last_end(who: np.ndarray, end: np.ndarray, people: int) -> np.ndarray:
     return last
 
 
-def _has(spans: Spans, people: int) -> np.ndarray:
+def _has(spans: AgeSpans, people: int) -> np.ndarray:
     return np.bincount(spans.who, minlength=people) > 0
 
 
-def _filled(given: Spans, records: Spans, death: np.ndarray, open_until: np.ndarray) -> Spans:
+def _filled(given: AgeSpans, records: AgeSpans, death: np.ndarray, open_until: np.ndarray) -> AgeSpans:
     """With every blank start and end filled. Someone with no span, no record and no death gets none."""
     without = records.who[~_has(given, len(death))]
     blank = np.full(len(without), np.nan)
@@ -109,10 +109,10 @@ def _filled(given: Spans, records: Spans, death: np.ndarray, open_until: np.ndar
     until = np.where(np.isnan(start), np.nan, np.minimum(open_until[who], limits.AGE))
     last = np.where(np.isnan(until), np.fmax(records.end, death)[who], until)
     end = np.where(np.isnan(end), np.fmax(last, np.minimum(start, limits.AGE)), end)
-    return Spans(who, np.where(np.isnan(start), np.fmin(end, death[who]), start), end).where(~np.isnan(end))
+    return AgeSpans(who, np.where(np.isnan(start), np.fmin(end, death[who]), start), end).where(~np.isnan(end))
 
 
-def _merged(spans: Spans) -> Spans:
+def _merged(spans: AgeSpans) -> AgeSpans:
     who, start, end = spans.where(np.lexsort((spans.start, spans.who)))
     if not len(who):
         return spans
@@ -120,10 +120,10 @@ def _merged(spans: Spans) -> Spans:
     apart = who * 2.0 * limits.AGE
     latest_end = np.maximum.accumulate(apart + end)
     opens = np.flatnonzero(np.r_[True, (apart + start)[1:] > latest_end[:-1] + _SEAMLESS])
-    return Spans(who[opens], start[opens], np.maximum.reduceat(end, opens))
+    return AgeSpans(who[opens], start[opens], np.maximum.reduceat(end, opens))
 
 
-def _ended_by_death(spans: Spans, death: np.ndarray, closings: list[np.ndarray]) -> Spans:
+def _ended_by_death(spans: AgeSpans, death: np.ndarray, closings: list[np.ndarray]) -> AgeSpans:
     """A death soon after someone's observation ends is what ended it, unless everyone's ended then."""
     died, is_own = death[spans.who], spans.start < spans.end
     for closing in closings:
@@ -131,7 +131,7 @@ def _ended_by_death(spans: Spans, death: np.ndarray, closings: list[np.ndarray])
     return spans._replace(end=np.where(is_own & (died <= spans.end + (GRACE_DAYS + 0.5) * DAY), died, spans.end))
 
 
-def _age_after(spans: Spans, years: float, people: int, slack: float) -> np.ndarray:
+def _age_after(spans: AgeSpans, years: float, people: int, slack: float) -> np.ndarray:
     """The age at which each person has been observed for `years`, or infinity."""
     length = spans.end - spans.start
     total = np.cumsum(length)

@@ -5,7 +5,7 @@ import numpy as np
 from multimorbid import limits
 from multimorbid.cohort.clock import DAY
 from multimorbid.cohort.episodes import Rows, Rules
-from multimorbid.cohort.observation import Spans
+from multimorbid.cohort.observation import AgeSpans
 from multimorbid.cohort.reasons import Reason
 from multimorbid.cohort.sex import can_have
 from multimorbid.cohort.shard import Episodes, Periods, Visits, counting, offsets_of, owners
@@ -32,7 +32,7 @@ def visits_from_flags(rows: Rows, rules: Rules, people: int) -> tuple[Visits, np
     return Visits(offsets_of(who[opens], people), age[opens], state), reason
 
 
-def yearly_visits(rows: Rows, rules: Rules, sex: np.ndarray, spans: Spans) -> tuple[Visits, np.ndarray]:
+def yearly_visits(rows: Rows, rules: Rules, sex: np.ndarray, spans: AgeSpans) -> tuple[Visits, np.ndarray]:
     """A visit at the end of each whole year of observation, so that a flag never rests on a later record."""
     years = np.floor(spans.end - spans.start + _YEAR_SLACK).astype(np.int64)
     span = np.repeat(np.arange(len(years)), years)
@@ -61,7 +61,7 @@ def yearly_visits(rows: Rows, rules: Rules, sex: np.ndarray, spans: Spans) -> tu
     return Visits(offsets_of(who, len(sex)), ends, state), reason
 
 
-def from_first_visit(spans: Spans, visits: Visits) -> Spans:
+def from_first_visit(spans: AgeSpans, visits: Visits) -> AgeSpans:
     """Each span from its first visit on: before that, nobody knows what the person had."""
     span = _latest_at_or_before(spans.who, spans.start, owners(visits.offsets), visits.age)
     start = np.full(len(spans.who), np.inf)

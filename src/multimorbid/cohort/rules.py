@@ -12,7 +12,7 @@ from multimorbid.cohort import panels
 from multimorbid.cohort.clock import DAY, Clock
 from multimorbid.cohort.episodes import Rows, Rules, seen_to_end, walk
 from multimorbid.cohort.levels import folded
-from multimorbid.cohort.observation import Spans, is_real, last_end, observe, sharpened
+from multimorbid.cohort.observation import AgeSpans, is_real, last_end, observe, sharpened
 from multimorbid.cohort.reasons import Reason, Remark
 from multimorbid.cohort.sex import sex_codes
 from multimorbid.cohort.shard import COVARIATE, Shard, Visits, owners
@@ -44,7 +44,7 @@ class Tally(NamedTuple):
     remarks: np.ndarray
 
 
-def apply_rules(people: pa.Table, given: Spans, rows: Rows, plan: ShardRules) -> tuple[Shard, Tally]:
+def apply_rules(people: pa.Table, given: AgeSpans, rows: Rows, plan: ShardRules) -> tuple[Shard, Tally]:
     """`given` and `rows` come with times on the source's clock."""
     size, settings, window = len(people), plan.settings, plan.window
     most = np.bincount(rows.who, minlength=1).max()
@@ -53,7 +53,7 @@ def apply_rules(people: pa.Table, given: Spans, rows: Rows, plan: ShardRules) ->
     written_death, written_end = clock.age(people["death"].to_numpy()), clock.age(given.end, given.who)
     death = np.where(is_real(written_death, clock, window), written_death, np.nan)
     end = np.where(is_real(written_end, clock, window, given.who), written_end, np.nan)
-    given = Spans(given.who, clock.age(given.start, given.who), end)
+    given = AgeSpans(given.who, clock.age(given.start, given.who), end)
     if any(window.death_slack):
         death = sharpened(death, given, rows.who, clock.age(rows.age, rows.who), window)
     rows, reason = _dated(rows, clock, death, plan.from_flags)
@@ -140,12 +140,12 @@ def _dated(rows: Rows, clock: Clock, death: np.ndarray, from_flags: bool) -> tup
     return Rows(rows.who, rows.code, np.fmin(age, died), extra), reason
 
 
-def _first_to_last(rows: Rows, people: int) -> Spans:
+def _first_to_last(rows: Rows, people: int) -> AgeSpans:
     first, last = np.full(people, np.inf), np.full(people, -np.inf)
     np.minimum.at(first, rows.who, rows.age)
     np.maximum.at(last, rows.who, rows.age)
     none = first > last
-    return Spans(np.arange(people), np.where(none, np.nan, first), np.where(none, np.nan, last))
+    return AgeSpans(np.arange(people), np.where(none, np.nan, first), np.where(none, np.nan, last))
 
 
 def _within(rows: Rows, reason: np.ndarray, first_seen: np.ndarray, last_seen: np.ndarray, from_flags: bool) -> Rows:
@@ -162,7 +162,7 @@ def _within(rows: Rows, reason: np.ndarray, first_seen: np.ndarray, last_seen: n
 
 
 def _remarks(
-    given: Spans, written_end: np.ndarray, included: np.ndarray, died: np.ndarray, clock: Clock, window: Window
+    given: AgeSpans, written_end: np.ndarray, included: np.ndarray, died: np.ndarray, clock: Clock, window: Window
 ) -> dict[Remark, np.ndarray]:
     """Whose observation starts and ends in each way."""
 

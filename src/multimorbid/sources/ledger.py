@@ -14,6 +14,7 @@ from multimorbid.tables.files import NOTES, stem
 from multimorbid.tables.table import MISSING
 
 _ROWS, _CELLS = 1_000, 500_000  # Enough to show what a column holds, and cheap in a wide table.
+_MOSTLY = 0.8  # A real column has some strays. This decides only what a note names.
 _NAMED = 50
 _ICD10 = re.compile(r"[A-Z]\d\d\.?[\dA-Z-]{0,4}([ ,;|*+†].*)?")
 _ANY_CODE = re.compile(r"(?=.*\d)[\dA-Za-z.]{3,18}")
@@ -98,7 +99,7 @@ def _first_values(table: InputTable, read: Iterable[str]) -> dict[str, list[str]
 
 
 def _are_mostly(shape: re.Pattern[str], values: list[str]) -> bool:
-    return sum(bool(shape.fullmatch(value)) for value in values) > 0.8 * len(values)
+    return sum(bool(shape.fullmatch(value)) for value in values) > _MOSTLY * len(values)
 
 
 def _are_codes(name: str, values: list[str]) -> bool:

@@ -84,6 +84,7 @@ def _holds_flags(table: InputTable, column: str, no: tuple[str, ...]) -> bool:
     """A few stray values do not make a covariate of a condition: they stop the scan instead."""
     sample = table.sample(column)
     strays = [value for value in sample if value.lower() not in YES + no]
+    # Other numbers suggest a count or a score, whereas words such as "refused" are usual among flags.
     numbers = any(value[0].isdigit() for value in strays)
     return len(strays) < (0.1 if numbers else 0.5) * len(sample)
 

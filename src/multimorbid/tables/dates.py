@@ -92,6 +92,7 @@ def _counted(table: InputTable, column: str, strict: bool) -> str | None:
     """SQL for numbers that count from an origin, or `None` if they are years or YYYYMMDD."""
     sample = table.sample(column)
     spelled = sum(bool(re.fullmatch(_YEAR_OR_COMPACT_DATE, value)) for value in sample)
+    # Counts of days seldom look like years or YYYYMMDD, so where most do, the rest are faulty dates.
     if spelled == len(sample) or (spelled > 0.8 * len(sample) and table.dates not in _COUNTS):
         return None
     if table.dates not in _COUNTS:

@@ -47,6 +47,7 @@ def header_row(rows: list[list[str]], known: Set[str]) -> tuple[int, int]:
             scores[number] = 0
     if max(scores) >= 2:
         return scores.index(max(scores)), max(scores)
+    # A title fills a cell or two, while a header may leave only a few names blank.
     return next((row for row, count in enumerate(filled) if count > 0.7 * max(filled)), 0), 0
 
 
