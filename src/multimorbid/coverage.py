@@ -25,6 +25,14 @@ def are_shifted(records: pd.Series) -> bool:
     return bool(2 * records[records.index > _FAR_FUTURE].sum() > records.sum())
 
 
+def thin_out_with_the_people(records: pd.Series, ends: pd.Series, day: float) -> bool:
+    """Whether records grow scarce after `day` only because fewer people are observed, as their `ends` show."""
+    later, year_before = records[records.index > day], records[(day - YEAR < records.index) & (records.index <= day)]
+    days_left = ends.index.to_numpy(float) - day
+    time_later, time_before = ends @ days_left.clip(0), ends @ (days_left + YEAR).clip(0, YEAR)
+    return are_many(later) and bool(later.sum() * time_before > _SLOWEST * year_before.sum() * time_later)
+
+
 def last_covered(records: pd.Series, deaths: pd.Series | None = None) -> float:
     """The day on which the records stop, or NaN. Deaths prolong them only while the records could be silent by chance.
 

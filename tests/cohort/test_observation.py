@@ -7,6 +7,7 @@ import pytest
 import multimorbid as mm
 from multimorbid.cohort import owners
 from multimorbid.coverage import PRESENT, last_covered
+from multimorbid.simulation import simulate_veterans
 from tests.cohort import literal
 from tests.sources.helpers import cohort, warned, write
 
@@ -230,6 +231,12 @@ def test_ends_long_after_the_records_stop_are_kept_and_counted(without_ends):
     assert not warned(cohort(events, people), "over a year after")
     late = cohort(events, still_here(people, "2022-12-31"))
     assert warned(late, "over a year after") == people["death"].isna().sum()
+
+
+def test_records_that_thin_out_as_people_leave_have_not_stopped():
+    events, people = simulate_veterans(2_000)
+    assert not warned(cohort(events, people), "over a year after")
+    assert warned(cohort(events, people.assign(end=pd.Timestamp("2019-12-31"))), "over a year after") == 2_000
 
 
 def test_a_source_without_ends_covers_people_only_until_its_own_records_stop(without_ends, tmp_path):

@@ -8,7 +8,7 @@ import pandas as pd
 from duckdb import DuckDBPyRelation
 
 from multimorbid import limits
-from multimorbid.coverage import PRESENT, YEAR, are_many, are_shifted, last_covered
+from multimorbid.coverage import PRESENT, YEAR, are_many, are_shifted, last_covered, thin_out_with_the_people
 from multimorbid.errors import InputError
 from multimorbid.records import DAYS_PER_YEAR, Records
 from multimorbid.settings.cohort import CohortSettings
@@ -74,6 +74,7 @@ def window_of(records: Records, settings: CohortSettings, times: pd.Series) -> W
     else:
         # That living people are seen to leave shows the source to go on.
         open_until = np.fmax(stop, _last_of_many(ends.sub(deaths, fill_value=0), ends.sum(), events.sum()))
+    falls_silent = are_many(events) and not records.is_panel and not thin_out_with_the_people(events, ends, stop)
     return Window(
         start=start,
         end=end,
@@ -81,7 +82,7 @@ def window_of(records: Records, settings: CohortSettings, times: pd.Series) -> W
         open_until=open_until,
         last_ends=_last_of_many(ends, ends.sum(), 0),
         closings=[*_common_closing(ends, deaths), open_until],
-        silent_from=stop + YEAR if are_many(events) and not records.is_panel else np.nan,
+        silent_from=stop + YEAR if falls_silent else np.nan,
         death_slack=_slack_of(deaths),
         counts_deaths=_counts_deaths(records, latest_real, open_until),
         min_age=settings.min_age,
