@@ -6,6 +6,7 @@ import numpy as np
 
 BAND = 5
 OLDEST_BAND = 90
+"""Five-year bands up to 90 and over are those in which standard populations and abridged life tables come."""
 _STANDARDS = {
     # The European Standard Population of 2013, in thousands, and the WHO's for 2000 to 2025, in per cent.
     "europe": [5, 5.5, 5.5, 5.5, 6, 6, 6.5, 7, 7, 7, 7, 6.5, 6, 5.5, 5, 4, 2.5, 1.5, 1],

@@ -19,6 +19,7 @@ RATIO = poisson_ratio("ratio", "people", "expected")
 _EXTENDED = 500
 """Larger sets are sought by adding a condition to at least this many of the commonest smaller ones."""
 _FOLLOW_UP_EDGES = np.array([0, 1, 2, 5, 10, 20])
+"""Years. Diagnoses add up with time under observation, so each band about doubles the last."""
 
 
 def combination_table(cohort: Cohort, counted: np.ndarray, bands: AgeBands, listed: int) -> pd.DataFrame:

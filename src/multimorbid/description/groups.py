@@ -21,7 +21,9 @@ from multimorbid.settings.base import split_names
 EVERYONE, SEX, YEAR = "everyone", "sex", "calendar year"
 ALL, NOT_RECORDED = "all", "Not recorded"
 MOST_LEVELS = 50
+"""Enough for regions or states. Every level adds its own rows to each table, and its own sums to each pass."""
 _FEW_WHOLE_NUMBERS = 20
+"""Up to this many are codes of groups, such as deciles or twentieths of deprivation. More are a measure, to band."""
 
 
 @dataclass(frozen=True)

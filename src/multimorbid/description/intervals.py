@@ -11,6 +11,7 @@ from multimorbid.cohort import Shard
 from multimorbid.confidence import Z_95, t_95
 
 BLOCKS = 100
+"""With 99 degrees of freedom, the jackknife's interval is only 1% wider than one with a known variance."""
 JACKKNIFE_95 = float(t_95(BLOCKS - 1))
 
 Formulas = dict[str, Callable[[pd.DataFrame], Any]]
@@ -24,9 +25,9 @@ def poisson_limit(count: Any, upper: bool) -> np.ndarray:
 
 
 def wilson_limit(share: Any, people: Any, upper: bool) -> np.ndarray:
-    pull = Z_95**2 / people
-    half_width = np.sqrt(pull * share * (1 - share) + pull**2 / 4)
-    return np.clip((share + pull / 2 + (half_width if upper else -half_width)) / (1 + pull), 0, 1)
+    shrinkage = Z_95**2 / people
+    half_width = np.sqrt(shrinkage * share * (1 - share) + shrinkage**2 / 4)
+    return np.clip((share + shrinkage / 2 + (half_width if upper else -half_width)) / (1 + shrinkage), 0, 1)
 
 
 def poisson_ratio(name: str, count: str, per: str, prefix: str = "", times: float = 1) -> Formulas:

@@ -19,6 +19,7 @@ _LEAST_YEARS = 25
 _LEAST_OLDEST_DEATHS = 10
 """Life left at the start of the open band is one over its death rate, which fewer deaths make wild."""
 _MAIN_SHARE = 0.05
+"""Of person-time. A smaller group goes without a row, and does not cut every other group's table short."""
 
 
 def life_table(sums: StateSums, grouping: Grouping, from_ages: Sequence[int]) -> pd.DataFrame:

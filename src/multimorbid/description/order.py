@@ -24,10 +24,13 @@ GAP_STEPS = 12
 _GAP_BINS = 50 * GAP_STEPS
 _AGES = limits.AGE + 1
 _SMOOTHING_YEARS = 2.0
+"""Incidence seldom doubles in under five years of age, so a kernel this narrow hardly flattens it."""
 _TRUSTED_ONSETS = 100
 """A year of age with fewer of a condition's onsets leans on its neighbours, or an onset would explain its own date."""
 _TRUSTED_IN_YEAR = 20
+"""Onsets' worth of belief that a calendar year is no different, so that a few cannot explain their own dates."""
 _FITTING_ROUNDS = 30
+"""A fixed number, so that the result does not hang on a tolerance."""
 
 
 class Chance(NamedTuple):

@@ -26,7 +26,7 @@ THRESHOLDS = (2, 3, 4)
 STATES = max(THRESHOLDS) + 1
 """A person's state is their number of conditions, up to the highest threshold."""
 _NAMES = [f"{least}+" for least in THRESHOLDS]
-_REACHES = np.arange(STATES)[:, None] >= THRESHOLDS
+_HAS_AT_LEAST = np.arange(STATES)[:, None] >= THRESHOLDS
 
 
 def _limit(table: pd.DataFrame, upper: bool) -> Any:
@@ -75,7 +75,11 @@ def state_sums(
 
 def prevalence_table(sums: StateSums, grouping: Grouping, bands: AgeBands) -> pd.DataFrame:
     years = leaving_each_out(np.concatenate([sums.years, sums.years.sum(axis=2, keepdims=True)], axis=2))
-    case_years, whole, people = years @ _REACHES, years.sum(axis=-1, keepdims=True), sums.people.sum(axis=-1)[..., None]
+    case_years, whole, people = (
+        years @ _HAS_AT_LEAST,
+        years.sum(axis=-1, keepdims=True),
+        sums.people.sum(axis=-1)[..., None],
+    )
     with np.errstate(invalid="ignore", divide="ignore"):
         shares = case_years / whole
         # People differ in how long they are seen, so the share varies more than a binomial one would.
@@ -87,8 +91,8 @@ def prevalence_table(sums: StateSums, grouping: Grouping, bands: AgeBands) -> pd
     rows.insert(3, "age_to", np.append(bands.ends, np.nan)[band])
     rows = rows.assign(
         people=np.broadcast_to(people, cells).ravel(),
-        cases=sums.ever_in(_REACHES).ravel(),
-        non_cases=sums.ever_in(~_REACHES).ravel(),
+        cases=sums.ever_in(_HAS_AT_LEAST).ravel(),
+        non_cases=sums.ever_in(~_HAS_AT_LEAST).ravel(),
         person_years=np.broadcast_to(whole[0], cells).ravel(),
         case_years=case_years[0].ravel(),
         design_effect=np.where((design_effect > 1e-9) & np.isfinite(design_effect), design_effect, 1).ravel(),
@@ -101,11 +105,11 @@ def gap_table(sums: StateSums, grouping: Grouping, weights: np.ndarray) -> pd.Da
     """Each level's prevalence, standardised by age, and how far it lies from that of the reference level."""
     years = leaving_each_out(sums.years)
     whole = years.sum(axis=-1)
-    shares = np.einsum("rlb,rlbt->rlt", weights_per_year(weights, whole), years @ _REACHES).clip(0, 1)
+    shares = np.einsum("rlb,rlbt->rlt", weights_per_year(weights, whole), years @ _HAS_AT_LEAST).clip(0, 1)
     shares[:, ~covers(weights, whole[0])] = np.nan
     reference = grouping.reference_among(whole[0].sum(axis=-1))
     against = np.where(np.arange(len(grouping.levels))[:, None] == reference, np.nan, shares[:, [reference]])
-    cases, non_cases = (sums.ever_in(states)[:, -1] for states in (_REACHES, ~_REACHES))
+    cases, non_cases = (sums.ever_in(states)[:, -1] for states in (_HAS_AT_LEAST, ~_HAS_AT_LEAST))
     rows = grid(by=[grouping.name], level=grouping.levels, reference=[grouping.levels[reference]], conditions=_NAMES)
     with np.errstate(invalid="ignore", divide="ignore"):
         rows = rows.assign(

@@ -19,6 +19,7 @@ GAPS = ["gap_1", "gap_2", "gap_3"]
 _LEAST_ODDS = 1.1
 """An order must beat chance's odds by this much. In a large cohort any small fault of that model is significant."""
 _TESTED = 500
+"""The most pairs that are chained, and chains that are tested. It bounds the time, and is five times those listed."""
 
 
 def _limit(table: pd.DataFrame, upper: bool) -> Any:

@@ -16,8 +16,11 @@ from multimorbid.description.person_time import SAME_DAY
 from multimorbid.prognosis.matching import Matched, matched
 
 _SAMPLE_ROWS = 100_000
+"""Enough for a start from which one Newton step on everyone reaches the maximum."""
 _KNOTS = (0, 0.1, 0.3, 0.5, 0.7, 0.9, 1)
+"""Quantiles at which a number's effect may bend, so that each straight piece has a tenth of the rows or more."""
 _RECENT_YEARS = 1.0
+"""Diagnoses come in runs, so those of the last year predict the next beyond the whole number held."""
 
 _History = tuple[list[pd.Series], sparse.csr_array]
 """For each row: numbers and categories, and which conditions came earlier."""

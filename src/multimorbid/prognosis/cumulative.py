@@ -7,9 +7,11 @@ from multimorbid.prognosis.exits import SLACK, Exits
 from multimorbid.records import DAYS_PER_YEAR
 
 _DAILY_FOR = 28
+"""Days. Rates change fastest just after a diagnosis, when many die or are diagnosed again."""
 _MOST_STEPS = 520
 """Weekly over ten years. People who leave within a step count as at risk for all of it."""
 _CELLS = 80_000
+"""Steps × outcomes. It bounds each shard's sums, so with over 150 outcomes the steps are longer than a week."""
 
 
 def fine_edges(marks: np.ndarray, outcomes: int) -> np.ndarray:
@@ -38,7 +40,7 @@ def cumulative_incidence(exits: Exits) -> np.ndarray:
         + np.cumsum(greenwood * risk**2 + 2 * shared * risk + own, axis=0)
     )
     with np.errstate(invalid="ignore", divide="ignore"):
-        reach = np.exp(Z_95 * np.sqrt(variance.clip(0)) / (risk * -np.log(risk)))
-    low = np.where(risk > 0, risk**reach, 0)
-    high = np.where(risk > 0, risk ** (1 / reach), 1 - 0.025 ** (1 / at_risk))
+        power = np.exp(Z_95 * np.sqrt(variance.clip(0)) / (risk * -np.log(risk)))
+    low = np.where(risk > 0, risk**power, 0)
+    high = np.where(risk > 0, risk ** (1 / power), 1 - 0.025 ** (1 / at_risk))
     return np.where(exits.at_risk > 0, np.stack([risk, low, high]), np.nan)

@@ -26,6 +26,7 @@ from multimorbid.settings.base import condition_named, split_names
 from multimorbid.settings.prognosis import PrognosisSettings
 
 _BLOCKS = 40
+"""Of people, for the variance of matched ratios. Each holds sums for every outcome, so more would cost memory."""
 _CURVE_POINTS = 20
 _MOST_WINDOWS = 8
 _MOST_YEARS = 100

@@ -10,9 +10,11 @@ from multimorbid.description.groups import sexes_of
 from multimorbid.description.person_time import Spans, at_risk
 
 COMPARATORS = 5
+"""With k for each diagnosis, a ratio has k / (k + 1) of the precision that the whole cohort would give."""
 BIRTH_YEARS = 2.5
-"""How far apart a person and their comparators may have been born."""
+"""How far apart a person and their comparators may have been born: the width of a five-year band in all."""
 _MOST_TRIED = 2_000
+"""It bounds the search at ages that few reach. A diagnosis may then have fewer comparators."""
 
 
 class Matched(NamedTuple):

@@ -34,9 +34,9 @@ def rate_ratios(events: np.ndarray, years: np.ndarray, squares: np.ndarray | Non
             residuals = events - years * np.stack([baseline, baseline * np.exp(log_ratio)])
             by_block = len(events) * (residuals * leverage).sum(axis=(1, 2)).var(axis=0, ddof=1)
             spread = np.maximum(by_block, (squares.sum(axis=0) * is_compared * leverage**2).sum(axis=(0, 1)))
-        reach = Z_95 * np.sqrt(spread) / information
+        half_width = Z_95 * np.sqrt(spread) / information
         # A likelihood ratio test, since Wald's takes one event where few were expected for a discovery.
         gain = (exposed * log_ratio - both * (np.log1p(odds * np.exp(log_ratio)) - np.log1p(odds))).sum(axis=0)
         p_value = chdtrc(1, 2 * gain.clip(0) * information / spread)
-        estimates = np.stack([*np.exp([log_ratio, log_ratio - reach, log_ratio + reach]), p_value])
+        estimates = np.stack([*np.exp([log_ratio, log_ratio - half_width, log_ratio + half_width]), p_value])
     return np.where(is_estimable, estimates, np.nan)

@@ -14,6 +14,7 @@ from multimorbid.prognosis.poisson import rate_ratios
 
 CRUDE, AGE_AND_SEX, ADJUSTED = "crude", "age and sex", "adjusted"
 _BASELINE_YEARS = (0, 0.25, 1, 2, 3, 5, 7, 10, 15, 20, 30)
+"""Short where rates change fast after a diagnosis, and longer as people grow fewer."""
 
 
 def coarse_edges(windows: np.ndarray) -> np.ndarray:

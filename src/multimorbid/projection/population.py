@@ -16,8 +16,11 @@ from multimorbid.inference import People, people_at
 _END_CENTILE = 0.99
 """The study ends when this share of the living have been last seen, so that a few stray dates do not move it."""
 _LAST_YEARS = 1.0
+"""Practices and registers send their last records on different days, so whoever was seen this near the end stays."""
 _RECENT_YEARS = 5.0
+"""Entrants are like those who joined in this many years: enough to draw from, and recent enough to be like the next."""
 _ENTRANT_POOL = 20_000
+"""A share of them is then known to within 0.4 percentage points (one standard error)."""
 
 
 @dataclass(frozen=True)

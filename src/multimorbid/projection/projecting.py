@@ -32,10 +32,11 @@ CAUSAL = (
 )
 _MOST_YEARS = 20
 _MOST_REPEATS = 16
-_DRAWN_ROWS = 8_000
-_DRAWN_CELLS = 20_000_000
+"""Futures for each person. Simulation then adds at most a sixteenth to the variance that chance has anyway."""
+_FEWEST_DRAWN_ROWS, _DRAWN_ROWS, _DRAWN_CELLS = 500, 8_000, 20_000_000
+"""The people who are simulated under each draw of the coefficients: as many as the cells of memory allow."""
 _ENTRANT_ROWS, _DRAWN_ENTRANT_ROWS = 1_000, 200
-"""For each year."""
+"""Simulated for each year. The interval includes the error of so small a sample."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -115,16 +116,18 @@ def _estimates(
         entrants = census.entrants(pool, settings.entrants, last, _ENTRANT_ROWS)
         sums = Sums(*np.add(sums, future_sums(entrants, plan, scenarios, 2, 0)))
         drawn_entrants.append(census.entrants(pool, settings.entrants, last, _DRAWN_ENTRANT_ROWS))
-    reach = Z_95**2 * (sums.simulation_variance + sums.chance_variance).clip(0)
+    squared_half_width = Z_95**2 * (sums.simulation_variance + sums.chance_variance).clip(0)
     if settings.draws and network.uncertainty:
-        wanted = int(np.clip(_DRAWN_CELLS // sums.change[:, :, 0].size, 500, _DRAWN_ROWS))
+        wanted = int(np.clip(_DRAWN_CELLS // sums.change[:, :, 0].size, _FEWEST_DRAWN_ROWS, _DRAWN_ROWS))
         sample = Population.joined(map_shards(_residents, cohort.shards, census, min(wanted / census.living, 1)))
         sample = sample[np.resize(np.arange(len(sample)), min(wanted, 4 * len(sample)))].standing_for(census.living)
         draws = [scenarios_of(each) for each in network.draws(settings.draws, np.random.default_rng(settings.seed))]
-        reach += t_95(settings.draws - 1) ** 2 * fit_variance(Population.joined([sample, *drawn_entrants]), plan, draws)
+        squared_half_width += t_95(settings.draws - 1) ** 2 * fit_variance(
+            Population.joined([sample, *drawn_entrants]), plan, draws
+        )
     people = sums.change
     people[:2] += start[1:]
-    return start, np.stack([people, people - np.sqrt(reach), people + np.sqrt(reach)])
+    return start, np.stack([people, people - np.sqrt(squared_half_width), people + np.sqrt(squared_half_width)])
 
 
 def _residents(shard: Shard, census: Census, share: float) -> Population:
@@ -172,10 +175,12 @@ def _combinations(network: Network, together: tuple[str, ...]) -> list[list[int]
 
 def _notes(census: Census, network: Network, settings: ProjectionSettings) -> list[str]:
     is_dated = np.isfinite(census.seen_since)
+    measured = [name for name in network.design.variables if name in census.cohort.measurements]
     notes = {
         "The projection starts from those who were alive and under observation in the study's last year.": is_dated,
         "The projection starts from everyone who was alive when last seen, each on their own last day.": not is_dated,
         "The model has no deaths, so nobody dies in the projection.": not network.possible[network.numbering.death],
+        f"Each person keeps their latest value of {', '.join(measured)} throughout the projection.": bool(measured),
         CAUSAL: bool(settings.scale),
     }
     return [note for note, applies in notes.items() if applies]

@@ -32,7 +32,7 @@ class Precision:
         return {name: partial(changed, name) for name in columns if self.largest_hidden}
 
     def decimals(self, decimals: int, *columns: str) -> Derived:
-        return self._each(lambda values: values.round(decimals), columns)
+        return self._each(lambda values: values.round(decimals) + 0.0, columns)  # Never minus zero.
 
     def upper_bound(self, *columns: str) -> Derived:
         """For a p-value or q-value: rounded up to one digit."""

@@ -15,6 +15,7 @@ from multimorbid.release.tables import disclose
 from multimorbid.settings.disclosure import DisclosureSettings
 
 SPREADSHEET_ROWS = 1_000_000
+"""A round number under the 1,048,576 that a spreadsheet opens."""
 
 # A spreadsheet runs a cell that starts with one of these. The guard itself is among them, so that it can be undone.
 _FORMULA_START = re.compile(r"^(?=\s*[=+\-@']|[\t\r])")
