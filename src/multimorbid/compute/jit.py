@@ -16,17 +16,23 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _VECTORISING = {"reassoc", "contract", "arcp", "nsz"}
 
 
-def kernel(*, vectorise: bool = False, inline: bool = False) -> Callable[[Function], Function]:
+def kernel(*, vectorise: bool = False, inline: bool = False, allocates: bool = True) -> Callable[[Function], Function]:
     """Compile a function of arrays on first use, free of the GIL, and keep the result where the disk allows.
 
     `vectorise` lets sums be reordered, which a loop needs only if it adds up floats. Such a loop must write to no
     array. If it did, LLVM would choose between a vector and a scalar version by how close the arrays lie in memory,
     and the rounding would change from run to run. Write in one loop and add in the next, or call `compute.sums`.
+
+    One that `allocates` no array is spared Numba's counting of references, which can make a loop ten times slower.
     """
 
     def compile_lazily(function: Function) -> Function:
         compiled = numba.njit(
-            nogil=True, error_model="numpy", fastmath=_VECTORISING if vectorise else False, forceinline=inline
+            nogil=True,
+            error_model="numpy",
+            fastmath=_VECTORISING if vectorise else False,
+            forceinline=inline,
+            _nrt=allocates,
         )(function)
         with suppress(RuntimeError):  # A read-only install with a read-only home has nowhere to keep it.
             compiled.enable_caching()

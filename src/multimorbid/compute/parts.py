@@ -68,7 +68,7 @@ def derive(
     With `keep`, each is held after its first load while a share of the memory lasts, and made afresh beyond that.
     Those of an earlier call make way, since a fit works through its latest parts, which may be made from those.
     """
-    budget, family = current().memory // 3 if keep else 0, next(_calls)
+    budget, family = current().memory // 2 if keep else 0, next(_calls)
     return [_Derived(partial(_apply, function, arguments, part), budget, family) for part in parts]
 
 

@@ -18,6 +18,7 @@ from multimorbid.progression.likelihood.exact.situations import Points
 from multimorbid.progression.likelihood.exact.updates import Updates
 
 _PEOPLE_A_SUM = 1024  # Sums in single precision are kept this short.
+_WHOLE = 2**32 - 1  # In place of a start in `own`: no number of the person's multiplies these rows.
 
 
 class Layout(NamedTuple):
@@ -64,7 +65,9 @@ class Course(NamedTuple):
     """Changes × (the first row, the row after the last, the spell from which it holds, its start in `own`)."""
     change_amount: np.ndarray
     own: np.ndarray
-    """Rows of the person's own numbers: one that picks out each number, then theirs at first and after each update."""
+    """Rows of the person's own numbers: one that picks out each number, then theirs whenever a modifier changes."""
+    latest: np.ndarray
+    """Those numbers as they now stand."""
     sums: np.ndarray
     at_risk: np.ndarray
     counts: np.ndarray
@@ -73,15 +76,37 @@ class Course(NamedTuple):
     """Of each node. It is empty unless a number that changes `modifies`."""
 
 
-@kernel(inline=True)
+@kernel(inline=True, allocates=False)
+def _times(layout: Layout, course: Course, change: Any, row: Any) -> Any:
+    own = np.uint32(course.change_rows[change, 3] + layout.row_fixed[row])
+    return every(course.change_amount[change] * course.own[own])
+
+
+@kernel(inline=True, allocates=False)
 def _add_rows(layout: Layout, course: Course, change: Any, by_row: np.ndarray, sums: np.ndarray) -> None:
-    amount, own = course.change_amount[change], course.change_rows[change, 3]
-    for row in range(course.change_rows[change, 0], course.change_rows[change, 1]):
-        times = every(amount * course.own[own + layout.row_fixed[row]])
-        add(sums, layout.row_target[row], times * load(by_row, row * BLOCK))
+    first, stop = course.change_rows[change, 0], course.change_rows[change, 1]
+    if course.change_rows[change, 3] == _WHOLE:
+        times = every(course.change_amount[change])
+        for row in range(first, stop):
+            add(sums, layout.row_target[row], times * load(by_row, row * BLOCK))
+    else:
+        for row in range(first, stop):
+            add(sums, layout.row_target[row], _times(layout, course, change, row) * load(by_row, row * BLOCK))
 
 
-@kernel(inline=True)
+@kernel(inline=True, allocates=False)
+def _credit_rows(layout: Layout, course: Course, change: Any, to_come: np.ndarray, by_row: np.ndarray) -> None:
+    first, stop = course.change_rows[change, 0], course.change_rows[change, 1]
+    if course.change_rows[change, 3] == _WHOLE:
+        times = every(course.change_amount[change])
+        for row in range(first, stop):
+            add(by_row, row * BLOCK, times * load(to_come, layout.row_target[row]))
+    else:
+        for row in range(first, stop):
+            add(by_row, row * BLOCK, _times(layout, course, change, row) * load(to_come, layout.row_target[row]))
+
+
+@kernel(inline=True, allocates=False)
 def _note(course: Course, changes: Any, first: Any, stop: Any, amount: Any, spell: Any, own: Any) -> Any:
     course.change_rows[changes, 3] = own
     course.change_rows[changes, 0], course.change_rows[changes, 1] = first, stop
@@ -89,24 +114,25 @@ def _note(course: Course, changes: Any, first: Any, stop: Any, amount: Any, spel
     return changes + np.uint64(1)
 
 
-@kernel(inline=True)
+@kernel(inline=True, allocates=False)
 def _update(updates: Updates, update: Any, layout: Layout, course: Course, changes: Any, spell: Any, own: Any) -> Any:
-    """Write the person's next row after that at `own`, and note the difference for every row that it multiplies."""
-    columns, column = len(layout.modifies), np.int64(updates.column[update])
-    for each in range(own, own + columns):
-        course.own[each + columns] = course.own[each]
-    course.own[own + columns + column], alone = updates.value[update], column * columns
-    more = updates.value[update] - course.own[own + column]
-    changes = _note(course, changes, layout.column_rows[column], layout.column_rows[column + 1], more, spell, alone)
-    for node in range(len(course.stage) * layout.modifies[column]):
-        first, stop = layout.stage_rows[node, ABSENT], layout.stage_rows[node, course.stage[node]]
-        if first != stop:
-            changes = _note(course, changes, first, stop, more, spell, alone)
-    return changes
+    """Note the difference that a new value makes to every row that it multiplies. Also returns where `own` now is."""
+    columns, column = len(layout.modifies), updates.column[update]
+    more, course.latest[column] = updates.value[update] - course.latest[column], updates.value[update]
+    changes = _note(course, changes, layout.column_rows[column], layout.column_rows[column + 1], more, spell, _WHOLE)
+    if layout.modifies[column]:
+        for node in range(len(course.stage)):
+            first, stop = layout.stage_rows[node, ABSENT], layout.stage_rows[node, course.stage[node]]
+            if first != stop:
+                changes = _note(course, changes, first, stop, more, spell, column * columns)
+        own += columns
+        for each in range(columns):
+            course.own[own + each] = course.latest[each]
+    return changes, own
 
 
-@kernel(inline=True)
-def _rescore(layout: Layout, course: Course, changes: Any, spell: Any, own: Any) -> Any:
+@kernel(inline=True, allocates=False)
+def _rescore(layout: Layout, course: Course, changes: Any, spell: Any) -> Any:
     """Note each score that has changed since the last spell."""
     for score in range(len(layout.score_weights)):
         if course.counts[0, score] != course.counts[1, score]:
@@ -116,12 +142,12 @@ def _rescore(layout: Layout, course: Course, changes: Any, spell: Any, own: Any)
                 layout.free_rows[score + 1],
                 layout.free_rows[score + 2],
             )
-            changes = _note(course, changes, first, stop, np.float32(more), spell, own)
+            changes = _note(course, changes, first, stop, np.float32(more), spell, _WHOLE)
             course.counts[1, score], course.counts[2, score] = course.counts[0, score], value
     return changes
 
 
-@kernel(inline=True)
+@kernel(inline=True, allocates=False)
 def _follow(histories: Histories, person: Any, layout: Layout, coefficients: Tables, course: Course) -> tuple[Any, Any]:
     """Fill in a person's course, and return the numbers of its spells and changes."""
     steps, width, sex = histories.steps, len(course.at_risk), histories.sex[person]
@@ -129,7 +155,7 @@ def _follow(histories: Histories, person: Any, layout: Layout, coefficients: Tab
     columns, updates, first_step = len(layout.modifies), histories.updates, np.int64(steps.offsets[person])
     own, update, last_update = columns * columns, np.int64(updates.offsets[person]), updates.offsets[person + 1]
     for column in range(columns):
-        course.own[own + column] = histories.fixed[person, column]
+        course.latest[column] = course.own[own + column] = histories.fixed[person, column]
     for column in range(len(course.stage)):
         course.stage[column] = ABSENT
     for start in range(0, len(course.sums), BLOCK):
@@ -144,11 +170,11 @@ def _follow(histories: Histories, person: Any, layout: Layout, coefficients: Tab
     changed, cell = True, np.uint16(0)
     for step in range(np.uint64(steps.offsets[person]), np.uint64(steps.offsets[person + 1])):
         while update < last_update and first_step + updates.step[update] == np.int64(step):
-            changes, changed = _update(updates, update, layout, course, changes, spells, own), True
-            own, update = own + columns, update + 1
+            changes, own = _update(updates, update, layout, course, changes, spells, own)
+            changed, update = True, update + 1
         if steps.years[step] > 0 and (changed or steps.cell[step] != cell):
             if changed:
-                changes = _rescore(layout, course, changes, spells, own)
+                changes = _rescore(layout, course, changes, spells)
             for change in range(applied, changes):
                 _add_rows(layout, course, change, coefficients.by_row, course.sums)
             applied, changed, cell = changes, False, steps.cell[step]
@@ -178,7 +204,7 @@ def _follow(histories: Histories, person: Any, layout: Layout, coefficients: Tab
     return spells, applied
 
 
-@kernel(inline=True)
+@kernel(inline=True, allocates=False)
 def _write_rates(layout: Layout, coefficients: Tables, course: Course, cell: Any, target: Any) -> None:
     width, functions = len(course.at_risk), layout.in_time.shape[1]
     for start in range(0, width, BLOCK):
@@ -188,7 +214,7 @@ def _write_rates(layout: Layout, coefficients: Tables, course: Course, cell: Any
         store(course.rates, target + start, load(course.at_risk, start) * exp(log_rate))
 
 
-@kernel()
+@kernel(allocates=False)
 def add_expected(
     histories: Histories,
     people: np.ndarray,
@@ -214,17 +240,14 @@ def add_expected(
                 for function in range(1, functions):
                     add(to_come, function * width + start, every(layout.in_time[cell, function]) * expected)
             while change >= 0 and course.change_rows[change, 2] == spell:
-                amount, own = course.change_amount[change], course.change_rows[change, 3]
-                for row in range(course.change_rows[change, 0], course.change_rows[change, 1]):
-                    times = every(amount * course.own[own + layout.row_fixed[row]])
-                    add(recent.by_row, row * BLOCK, times * load(to_come, layout.row_target[row]))
+                _credit_rows(layout, course, np.uint64(change), to_come, recent.by_row)
                 change -= 1
         if (done + 1) % _PEOPLE_A_SUM == 0 or done + 1 == len(people):
             _empty_into(recent.by_row, totals.by_row)
             _empty_into(recent.by_cell, totals.by_cell)
 
 
-@kernel()
+@kernel(allocates=False)
 def _empty_into(recent: np.ndarray, total: np.ndarray) -> None:
     for index in range(len(recent)):
         total[index] += recent[index]
@@ -242,7 +265,7 @@ class Sampling(NamedTuple):
     floor: np.ndarray
 
 
-@kernel()
+@kernel(allocates=False)
 def draw_points(
     histories: Histories,
     first: int,

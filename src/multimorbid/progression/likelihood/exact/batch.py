@@ -153,6 +153,7 @@ class Batch:
             change_rows=np.zeros((changes, 4), np.uint32),
             change_amount=np.zeros(changes, np.float32),
             own=np.eye(columns + 1 + updates, columns, dtype=np.float32).ravel(),
+            latest=np.zeros(columns, np.float32),
             sums=aligned_zeros(self.layout.in_time.shape[1] * self.width),
             at_risk=aligned_zeros(self.width),
             counts=np.zeros((3, scores)),
