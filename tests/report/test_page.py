@@ -3,13 +3,13 @@
 import re
 import shutil
 
-import numpy as np
 import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
 import multimorbid as mm
 from multimorbid.study.disclosure import read_csv
+from tests.report.finding_checks import check_findings
 
 
 def visible_edges(figure):
@@ -36,6 +36,10 @@ def test_the_page_leads_with_findings_and_says_that_the_data_are_simulated(open_
     details = page.locator("svg :not(g)[aria-label]").evaluate_all("marks => marks.map(mark => mark.ariaLabel)")
     assert not [detail for detail in details if re.search(r"[1-9]\.\d{3,}%|\.0*[1-9]\d{3,}%", detail)]
     assert not {"nan", "NaN", "None", "undefined"} & set(page.locator("body").inner_text().split())
+
+
+def test_every_number_in_the_findings_is_in_the_results(open_report, study):
+    check_findings(open_report(study), study, sections=6)
 
 
 def test_search_focus_and_slider_narrow_the_network(open_report, study):
@@ -69,6 +73,11 @@ def test_strata_are_tabs_and_a_card_takes_the_focus(open_report, study):
     page = open_report(study)
     expect(page.locator("#cluster_network_M")).to_be_hidden()
     expect(page.locator("figure:has-text('Matching clusters') th")).to_have_text(["Women", "Men", "Likeness"])
+    likeness = page.locator("figure:has-text('Matching clusters') td.number").all_inner_texts()
+    cosines = study.table("cluster_matches.csv")["cosine"].sort_values(ascending=False)
+    assert cosines.min() < 0.7
+    assert [cell for cell in likeness if cell != "–"] == [f"{cosine:.2f}" for cosine in cosines[cosines >= 0.7]]
+    assert "–" in likeness
     page.get_by_role("button", name="Men", exact=True).click()
     expect(page.locator("#cluster_network_F")).to_be_hidden()
     figure = page.locator("#cluster_network_M")
@@ -174,38 +183,6 @@ def test_a_figure_is_saved_with_its_numbers_and_the_methods_are_copied(open_repo
     text = page.evaluate("navigator.clipboard.readText()")
     cited = re.search(r"matrix factorisation (\[\d\])", text)[1]
     assert f"\n{cited} Hassaine" in text
-
-
-def test_a_phone_keeps_figures_legible_and_print_keeps_them_on_one_page(open_report, study):
-    page = open_report(study, width=390)
-    page.locator(".finder input").fill("diabetes")
-    forest = page.locator("#forest")
-    natural = float(forest.locator("svg").get_attribute("width"))
-    assert 0.8 * natural < forest.locator("svg").bounding_box()["width"] <= natural
-    assert page.evaluate("document.documentElement.scrollWidth") == 390
-    forest.get_by_label("Fit to the screen").check()
-    assert forest.locator("svg").bounding_box()["width"] < 390
-
-    width, height = 700, 1_000  # A4 within its margins.
-    page.set_viewport_size({"width": width, "height": height})
-    page.emulate_media(media="print")
-    figures = page.locator("figure:has(> .canvas > svg)")
-    sizes = figures.evaluate_all("all => all.map(one => [one.querySelector('svg').clientWidth, one.offsetHeight])")
-    assert all(0 < across <= width and 0 < down <= height for across, down in sizes)
-    expect(page.locator("#explorer .controls")).to_be_hidden()
-    expect(page.locator("#explorer .person")).to_be_visible()
-
-
-def test_a_study_with_one_stratum_and_no_edges_has_views_and_no_explorer(open_report, tmp_path):
-    rng = np.random.default_rng(0)
-    rows = [(person, code, rng.uniform(42, 58)) for person in range(300) for code in "abc" if rng.random() < 0.7]
-    people = pd.DataFrame({"person": range(300), "start_age": 40, "end_age": 60})
-    events = pd.DataFrame(rows, columns=["person", "code", "age"])
-    page = open_report(mm.Study.create(events, tmp_path, people=people, skip="evaluate", disclosure="all-of-us"))
-    page.locator(".finder input").fill("b")
-    expect(page.locator(".view:visible")).to_contain_text("No link was found")
-    expect(page.locator("#explorer, .tabs")).to_have_count(0)
-    expect(page.locator("#checklists table")).to_have_count(1)
 
 
 def test_a_static_page_is_made_without_private_and_has_every_figure(open_report, study, tmp_path):

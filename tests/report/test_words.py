@@ -7,8 +7,9 @@ import pytest
 
 from multimorbid.report import accuracy, words
 from multimorbid.report.checklists import checklists
+from multimorbid.report.evaluation_figures import evaluation_figures
 from multimorbid.report.findings import cohort_finding, progression_finding
-from multimorbid.report.progression_figures import progression_figures
+from multimorbid.report.progression_figures import cluster_edge_listing, progression_figures
 from multimorbid.report.results import Results
 from multimorbid.report.risk_figures import example_in_words
 from multimorbid.report.risks import Risks
@@ -43,7 +44,7 @@ def test_a_ratio_that_clearly_changes_with_age_is_given_at_both_ends(study, low,
     edges = study.table("edges.csv").head(1).assign(age=60.0, specific=True)
     ratios = {"value": [0, 40, 80], "hazard_ratio": [50, 10.2, 2.8], "low": [40, low, 2], "high": [60, 13, 3.5]}
     modifiers = edges[["parent", "child", "transition"]].merge(pd.DataFrame(ratios), how="cross").assign(modifier="age")
-    finding = progression_finding(with_tables(study, edges=edges, edge_modifiers=modifiers))
+    finding = progression_finding(with_tables(study, edges=edges, edge_modifiers=modifiers, edge_timing=pd.DataFrame()))
     assert finding.endswith("runs from 10 at 40 to 2.80 at 80.") == is_given
 
 
@@ -63,11 +64,33 @@ def test_poor_calibration_is_named_and_a_near_miss_is_not(study):
     bins = pd.DataFrame(
         {"condition": ["E10-E14", "death"], "predicted": [0.64, 0.32], "observed": 0.21, "low": 0.15, "high": 0.29}
     ).assign(model="fctbn", years=5.0)
-    assert accuracy.calibration_finding(with_tables(study, calibration=bins)) == (
+    none = pd.DataFrame()
+    assert accuracy.calibration_finding(with_tables(study, calibration=bins, calibration_onset=none)) == (
         "Calibration was poor for 1 of 2 outcomes, and worst for diabetes: where 64% was predicted within 5 years,"
         " 21% (95% CI 15% to 29%) was observed."
     )
-    assert "no group's" in accuracy.calibration_finding(with_tables(study, calibration=bins.tail(1)))
+    finding = accuracy.calibration_finding(with_tables(study, calibration=bins.tail(1), calibration_onset=bins))
+    assert "no group's" in finding
+    assert finding.endswith("From the day of a diagnosis it was poor for 1 of 2 outcomes.")
+
+
+def test_the_outcome_that_is_calibrated_worst_is_drawn_at_its_own_horizon(study):
+    bins = study.table("calibration.csv").query("model == 'fctbn'").dropna(subset="observed")
+    rarest = bins[bins["years"] == 2].groupby("condition")["cases"].sum().idxmin()
+    is_worst = (bins["condition"] == rarest) & (bins["years"] == 2)
+    results = with_tables(study, calibration=bins.assign(predicted=bins["predicted"].mask(is_worst, 0.99)))
+    figure = next(figure for figure in evaluation_figures(results) if figure.name == "calibration")
+    panels = figure.data[["condition", "years"]].drop_duplicates()
+    assert panels["condition"].iloc[0] == rarest
+    assert panels["years"].tolist() == [2] + [5] * 7
+
+
+def test_the_network_among_clusters_is_listed_where_a_study_has_one(study):
+    edges = study.table("edges.csv").head(13)
+    assert cluster_edge_listing(Results(study)) is None
+    listing = cluster_edge_listing(with_tables(study, cluster_edges=edges))
+    assert "12 of the 13" in listing.caption
+    assert listing.rows["Hazard ratio"].iloc[0].startswith(words.ratio(edges["hazard_ratio"].iloc[0]))
 
 
 def test_specific_edges_come_first_and_liabilities_group_the_network(study):

@@ -12,7 +12,7 @@ from multimorbid.clusters.validation.matching import match_strata
 from multimorbid.cohort import Cohort, Episodes, Shard, offsets_of, owners
 from multimorbid.errors import InputError
 
-_SAME_CLUSTER = 0.7
+SAME_CLUSTER = 0.7
 """The cosine above which clusters of two strata are one node. Each then explains half of the other's sum of squares."""
 _LEAST_WEIGHT = 0.1  # Of the heaviest condition's. Sampling noise alone gives an unrelated condition a little weight.
 _LEAST_PURITY = 0.6  # A cluster owns a condition if it has a clear majority of it, so that no other can.
@@ -76,7 +76,7 @@ def _matched(strata: list[StratumFit]) -> list[list[_Cluster]]:
     for at, stratum in enumerate(strata):
         twins = {}
         for earlier in reversed(strata[:at]):
-            for match in match_strata(stratum, earlier).query(f"cosine >= {_SAME_CLUSTER}").itertuples():
+            for match in match_strata(stratum, earlier).query(f"cosine >= {SAME_CLUSTER}").itertuples():
                 twins[match.cluster - 1] = earlier.name, match.other_cluster - 1
         for row in np.flatnonzero(~stratum.noise).tolist():
             node = node_of[stratum.name, row] = node_of.get(twins.get(row, ("", -1)), [])

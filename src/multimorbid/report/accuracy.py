@@ -1,6 +1,7 @@
 """How far predictions were tested, and where they failed."""
 
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -32,10 +33,10 @@ def tested_years(results: Results) -> float | None:
     return float(years.max()) if len(years) else None
 
 
-@lru_cache(maxsize=1)
-def misses(results: Results) -> dict[str, Any]:
+@lru_cache(maxsize=4)
+def misses(results: Results, table: str = "calibration") -> dict[str, Any]:
     """For each poorly calibrated outcome, the group whose risk was predicted worst. The worst outcome comes first."""
-    bins = judged(results, "calibration")
+    bins = judged(results, table)
     if bins.empty:
         return {}
     bins = bins.dropna(subset=["predicted", "observed", "low", "high"])
@@ -53,12 +54,21 @@ def miss_in_words(miss: Any) -> str:
 
 
 def calibration_finding(results: Results) -> str:
-    bins, poor = judged(results, "calibration"), misses(results)
-    if bins.empty or not (outcomes := bins.dropna(subset="observed")["condition"].nunique()):
-        return "There were too few cases to judge calibration."
-    for name, miss in poor.items():
-        return (
+    outcomes, poor = _outcomes_judged(results, "calibration"), misses(results)
+    found = f"Over {words.counted(outcomes, 'outcome')}, no group's predicted risk was clearly far from that observed."
+    if not outcomes:
+        found = "There were too few cases to judge calibration."
+    for name, miss in islice(poor.items(), 1):
+        found = (
             f"Calibration was poor for {len(poor):,} of {words.counted(outcomes, 'outcome')}, and worst for"
             f" {words.in_sentence(results.label(name))}: {miss_in_words(miss)}."
         )
-    return f"Over {words.counted(outcomes, 'outcome')}, no group's predicted risk was clearly far from that observed."
+    if poor := misses(results, "calibration_onset"):
+        outcomes = _outcomes_judged(results, "calibration_onset")
+        found += f" From the day of a diagnosis it was poor for {len(poor):,} of {words.counted(outcomes, 'outcome')}."
+    return found
+
+
+def _outcomes_judged(results: Results, table: str) -> int:
+    bins = judged(results, table)
+    return 0 if bins.empty else bins.dropna(subset="observed")["condition"].nunique()

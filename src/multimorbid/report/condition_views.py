@@ -10,6 +10,7 @@ import pandas as pd
 from multimorbid.description.groups import ALL, EVERYONE
 from multimorbid.network import DEATH
 from multimorbid.report import accuracy, words
+from multimorbid.report.description_figures import OPEN_BAND
 from multimorbid.report.edges import SHARED, edge_ratio, ranked_edges, windows_of
 from multimorbid.report.evaluation_figures import model_name
 from multimorbid.report.results import Results
@@ -18,8 +19,8 @@ from multimorbid.report.sketches import Point, Sketch, sketch
 from multimorbid.report.strata import strata
 
 _MOST_LINKS = 20
+_MOST_TERMS = 15
 _OUTCOMES = 5
-_OPEN_BAND = 5
 _SEXES = ("F", "M", ALL)
 
 
@@ -79,17 +80,19 @@ class _Facts:
         self.parents, self.children = (_rows_by(ranked_edges(results), end) for end in ("child", "parent"))
         self.scores = _rows_by(accuracy.judged(results, "evaluation"), needs=("auc",))
         self.bins = _rows_by(accuracy.judged(results, "calibration"), needs=("predicted", "observed", "low", "high"))
+        self.effects = _rows_by(results["covariate_effects"], "child", needs=("hazard_ratio", "low", "high"))
         self.members = [(stratum, _rows_by(stratum.members)) for stratum in strata(results)]
 
     def view(self, condition: str) -> ConditionView:
         miss = accuracy.misses(self.results).get(condition)
+        tables = self._clusters, self._chances, self._ahead, self._auc, self._covariates
         return ConditionView(
             condition,
             " ".join(self._summary(condition)),
             f"Its risks are poorly calibrated: {accuracy.miss_in_words(miss)}." if miss else "",
             list(self._links(condition)),
             [*self._incidence(condition), *self._calibration(condition)],
-            [*self._clusters(condition), *self._chances(condition), *self._ahead(condition), *self._auc(condition)],
+            [grid for make in tables for grid in make(condition)],
         )
 
     def _summary(self, condition: str) -> Iterator[str]:
@@ -127,13 +130,14 @@ class _Facts:
             for edge in edges[:_MOST_LINKS]
         ]
         note = f"These are the clearest {_MOST_LINKS} of {len(edges):,} links. results/edges.csv has all."
+        title += f" ({len(edges):,})" * bool(edges)
         return Links(title, shown, "No link was found." if not edges else note if len(edges) > _MOST_LINKS else "")
 
     def _incidence(self, condition: str) -> Iterator[Sketch]:
         series = defaultdict(list)
         for row in self.by_age[condition]:
             if row.sex in _SEXES:
-                end = row.age_from + _OPEN_BAND if pd.isna(row.age_to) else row.age_to
+                end = row.age_from + OPEN_BAND if pd.isna(row.age_to) else row.age_to
                 band = f"{row.age_from:g} or more" if pd.isna(row.age_to) else f"{row.age_from:g} to under {end:g}"
                 detail = f"Aged {band}: {words.interval(row.rate, row.low, row.high)}"
                 point = Point((row.age_from + end) / 2, row.rate, row.low, row.high, detail)
@@ -166,10 +170,24 @@ class _Facts:
         if rows:
             yield Grid("Its clusters", "Each is named by its main conditions.", ["Cluster", "Its weight"], rows)
 
+    def _covariates(self, condition: str) -> Iterator[Grid]:
+        """But for age, which the chart of incidence shows better."""
+        rows = [
+            [row.term, str(row.reference), words.interval(row.hazard_ratio, row.low, row.high, "")]
+            for row in self.effects[condition]
+            if row.transition == "onset" and not row.term.startswith(("age[", "entry_age["))
+        ]
+        if rows:
+            caption = "Their own hazard ratios, in people with none of the conditions that lead to it."
+            if len(rows) > _MOST_TERMS:
+                caption += f" These are the first {_MOST_TERMS} of {len(rows)} in results/covariate_effects.csv."
+            yield Grid("Covariates", caption, ["Term", "Against", "Hazard ratio (95% CI)"], rows[:_MOST_TERMS])
+
     def _chances(self, condition: str) -> Iterator[Grid]:
         risks = self.risks
         if not risks or not (sexes := [sex for sex in risks.sexes if risks.can_get(Person(None, sex, ()), condition)]):
             return
+        sexes.sort(key=str)
         rows = [
             [
                 "Any" if age is None else f"{age:g}",
@@ -201,7 +219,7 @@ class _Facts:
         scores = sorted(self.scores[condition], key=lambda row: row.years)
         rows = [
             [
-                words.years(row.years),
+                words.years(row.years).replace(" ", "\N{NO-BREAK SPACE}"),
                 words.interval(row.auc, row.low, row.high, ""),
                 *("–" if pd.isna(at) else f"{at:.2f}" for at in (row.auc_within, row.observed_to_expected, row.slope)),
             ]

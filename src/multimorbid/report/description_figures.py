@@ -30,7 +30,7 @@ from multimorbid.report.results import Results
 
 _INCIDENCE_PANELS = 8
 _ROWS_OF_A_SIZE = 6
-_OPEN_BAND = 5
+OPEN_BAND = 5  # The last band of age has no end, and is drawn as wide as the others.
 _KINDS = {"years_none": "No condition", "years_one": "One", "years_several": "Two or more"}
 _SHARE = {"axis": {"format": ".0%"}}
 
@@ -156,7 +156,7 @@ def group_name(by: object, level: object, alone: bool = False) -> str:
 
 
 def _at_middle_age(rows: pd.DataFrame) -> pd.DataFrame:
-    return rows.assign(x=(rows["age_from"] + rows["age_to"].fillna(rows["age_from"] + _OPEN_BAND)) / 2)
+    return rows.assign(x=(rows["age_from"] + rows["age_to"].fillna(rows["age_from"] + OPEN_BAND)) / 2)
 
 
 def _detailed(rows: pd.DataFrame, value: str, series: str) -> pd.DataFrame:

@@ -50,7 +50,8 @@ def section(results: Results) -> Section:
         Part([], listing=_members(results)),
     ]
     shown = [part for part in parts if part.figures or part.listing]
-    return Section(ANCHOR, TITLE, _finding(results), lead, results.study.notes("describe"), shown)
+    notes, shown_in = results.study.notes("describe"), ["multimorbidity", "life_years", "sequences"]
+    return Section(ANCHOR, TITLE, _finding(results), lead, notes, shown, shown_in=shown_in)
 
 
 def description_methods(written: "Methods", results: Results, settings: dict[str, Any]) -> None:

@@ -38,24 +38,26 @@ def edge_ratio(edge: Any, named: str = "") -> str:
 
 
 def windows_of(results: Results, edge: Any) -> dict[str, str]:
-    """An edge's ratio in each window of time since its parent began, where that is not hidden."""
-    return _windows(results).get((edge.parent, edge.child, edge.transition), {})
+    """An edge's ratio in each window of time since its parent began, in words."""
+    return {
+        words.window(row.since, row.until): words.interval(row.hazard_ratio, row.low, row.high, "")
+        for row in timing_of(results, edge)
+    }
+
+
+def timing_of(results: Results, edge: Any) -> list[Any]:
+    """Its rows of edge_timing.csv that are not hidden."""
+    return _timing(results).get((edge.parent, edge.child, edge.transition), [])
 
 
 @lru_cache(maxsize=1)
-def _windows(results: Results) -> dict[tuple, dict[str, str]]:
-    found: dict[tuple, dict[str, str]] = {}
-    row: Any
-    for row in results["edge_timing"].itertuples():
+def _timing(results: Results) -> dict[tuple, list[Any]]:
+    found: dict[tuple, list[Any]] = {}
+    if len(rows := results["edge_timing"]):
         # With no events, a window's ratio is only what the other windows suggest.
-        if (
-            pd.notna(row.hazard_ratio)
-            and pd.notna(row.events)
-            and row.events > 0
-            and (row.since or pd.notna(row.until))
-        ):
-            own = found.setdefault((row.parent, row.child, row.transition), {})
-            own[words.window(row.since, row.until)] = words.interval(row.hazard_ratio, row.low, row.high, "")
+        rows = rows[rows["hazard_ratio"].notna() & (rows["events"] > 0) & ((rows["since"] > 0) | rows["until"].notna())]
+    for row in rows.itertuples():
+        found.setdefault((row.parent, row.child, row.transition), []).append(row)
     return found
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from multimorbid.report import words
+from multimorbid.report import accuracy, words
 from multimorbid.report.figure import Figure
 from multimorbid.report.marks import BLUE, SKY, Spec, cut_at, guide, in_order, mark, number, panels, plot
 from multimorbid.report.results import Results
@@ -130,6 +130,16 @@ def _calibration(results: Results, name: str, title: str) -> Figure:
     table = table[table["model"] == model]
     horizon = table["years"].max() if name == "calibration" else table["years"].min()
     rows = _commonest(table[table["years"] == horizon], _CALIBRATION_PANELS)
+    caption = (
+        f"{model_name(model)}, {words.years(horizon)} ahead, for the outcomes with most cases. Each point is a group"
+        " of people with similar predictions; on the dashed line, predicted risk equals what happened."
+    )
+    worst = next(iter(accuracy.misses(results, name).values()), None)
+    if worst and worst.model == model:
+        others = _commonest(rows[rows["condition"] != worst.condition], _CALIBRATION_PANELS - 1)
+        own = table[(table["condition"] == worst.condition) & (table["years"] == worst.years)]
+        rows = pd.concat([own, others], ignore_index=True)
+        caption += f" The first panel is the outcome that is calibrated worst, {words.years(worst.years)} ahead."
     drawn = rows.assign(label=rows["condition"].map(results.label)).round(4)
     # Each panel's diagonal runs to its own greatest value, which also gives both its axes one range.
     top = drawn.groupby("label")[["predicted", "observed", "high"]].transform("max").max(axis=1)
@@ -155,10 +165,6 @@ def _calibration(results: Results, name: str, title: str) -> Figure:
     )
     apart = {"scale": {"x": "independent", "y": "independent"}}
     spec = panels(drawn, "label", plot(*layers, width=170, height=160), 4, resolve=apart)
-    caption = (
-        f"{model_name(model)}, {words.years(horizon)} ahead, for the outcomes with most cases. Each point is a group"
-        " of people with similar predictions; on the dashed line, predicted risk equals what happened."
-    )
     return Figure(name, title, caption, rows, spec)
 
 
@@ -168,7 +174,7 @@ def _decision_curves(results: Results, curves: pd.DataFrame) -> Figure:
     curves = curves[curves["years"] == horizon]
     shown = _commonest(curves[curves["threshold"] == 0], _DECISION_PANELS)["condition"].drop_duplicates()
     rows = shown.to_frame().merge(curves)
-    everyone = rows.drop_duplicates(["condition", "threshold"]).query("treat_all > -0.1 * net_benefit.max()")
+    everyone = rows.drop_duplicates(["condition", "threshold"])
     drawn = pd.concat(
         [
             rows.assign(name=rows["model"].map(model_name)),

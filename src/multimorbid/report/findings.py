@@ -8,7 +8,7 @@ import pandas as pd
 from multimorbid.network import DEATH
 from multimorbid.report import words
 from multimorbid.report.cluster_figures import network_links
-from multimorbid.report.edges import SHARED, at_age, quoted_edges, ranked_edges
+from multimorbid.report.edges import SHARED, at_age, quoted_edges, ranked_edges, timing_of
 from multimorbid.report.evaluation_figures import mean_scores, model_name
 from multimorbid.report.results import Results
 from multimorbid.report.strata import Stratum
@@ -82,7 +82,8 @@ def cluster_finding(strata: list[Stratum]) -> str:
         which = (
             "It" if len(stratum.leading) == len(strata) == 1 else "The clearest" if pd.notna(first.stability) else "One"
         )
-        found += f" {which}{_in(stratum)} shows in {words.percent(first.share)} and centres on {members}."
+        whom = "them" if _in(stratum) else "people"
+        found += f" {which}{_in(stratum)} shows in {words.percent(first.share)} of {whom}, and centres on {members}."
     links = network_links(stratum)
     if len(links) and len(links := links[links["directed"] & (links["lead"] > 0.5)]):
         link = next(links.itertuples())
@@ -108,7 +109,7 @@ def progression_finding(results: Results) -> str:
         else "."
     )
     for edge in quoted_edges(results).itertuples():
-        found += f" {_edge_in_words(results, edge)}{_across_ages(results, edge)}"
+        found += f" {_edge_in_words(results, edge)}{_across_ages(results, edge)}{_in_the_long_run(results, edge)}"
     return found
 
 
@@ -144,6 +145,15 @@ def _across_ages(results: Results, edge: Any) -> str:
         f"{words.ratio(ratio)} at {age:g}" for ratio, age in zip(ends["hazard_ratio"], ends["age"], strict=True)
     )
     return f" That ratio runs from {young} to {old}."
+
+
+def _in_the_long_run(results: Results, edge: Any) -> str:
+    """Where the last window's ratio clearly differs from the overall one. Risks on the page are for that window."""
+    for last in timing_of(results, edge)[-1:]:
+        if pd.isna(last.until) and (last.high < edge.low or last.low > edge.high):
+            lasting = words.interval(last.hazard_ratio, last.low, last.high, "")
+            return f" From {words.years(last.since)} after the first diagnosis, it is {lasting}{at_age(edge)}."
+    return ""
 
 
 def evaluation_finding(results: Results) -> str | None:

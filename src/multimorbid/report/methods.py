@@ -13,6 +13,8 @@ from multimorbid.report.prognosis_section import prognosis_methods
 from multimorbid.report.projection_section import projection_methods
 from multimorbid.report.results import Results
 from multimorbid.report.strata import strata
+from multimorbid.report.variants_section import variant_methods
+from multimorbid.settings.study import VARIANTS
 
 _HASSAINE = (
     "Hassaine A, Canoy D, Ayala Solares JR, et al. Learning multimorbidity patterns from electronic health records"
@@ -34,6 +36,12 @@ _LIKELIHOODS = {
     "joint": "Visits were fitted by the exact likelihood of the joint process.",
     "two-state": "Visits were fitted by a two-state likelihood for each condition, which approximates the joint one.",
     "exact-times": "Changes between visits were taken to have happened at known times.",
+}
+_MISSING = {
+    "indicator": "People with a missing covariate had a term of their own or, if they were few, counted as average.",
+    "complete": "Time at risk counted only while every covariate was known.",
+    "impute": "Missing values of fixed covariates were imputed {} times, and hazard ratios were pooled by Rubin's"
+    " rules. Edges were selected, and risks predicted, with a term for missing values.",
 }
 _PREDICTING = {
     "calibrated": "Risks come from a further fit with shrunken effects and terms for the conditions in general.",
@@ -77,6 +85,7 @@ def methods(results: Results) -> Methods:
         "clusters": _clusters,
         "progression": _progression,
         "follow": prognosis_methods,
+        VARIANTS: variant_methods,
         "evaluate": _evaluation,
         "project": projection_methods,
     }
@@ -188,6 +197,10 @@ def _progression(written: Methods, results: Results, settings: dict[str, Any]) -
         settings["components"]
         and f"Personal covariates were reduced to {words.counted(settings['components'], 'principal component')}"
         + (" with a Gaussian kernel." if settings["kernel_pca"] else "."),
+        network.design.changing
+        and f"Each value of {words.listed(network.design.changing)} held from just after it was taken until the next"
+        " one, or until it expired.",
+        _how_missing_values_were_treated(network, settings),
         modifiers and f"Each edge's effect could vary with {words.listed(modifiers)}.",
         _LIKELIHOODS.get(results.study.resolved("progression").get("likelihood", "")) if is_panel else None,
         windows
@@ -203,12 +216,19 @@ def _progression(written: Methods, results: Results, settings: dict[str, Any]) -
         settings["require"] and f"These edges were required: {', '.join(settings['require'])}.",
         settings["forbid"] and f"These edges were forbidden: {', '.join(settings['forbid'])}.",
         settings["mixture_stop"] and "Coefficients that a Gaussian mixture placed at zero were then removed.",
+        settings.get("negligible", 1) > 1
+        and all(chosen)
+        and settings["predict_with"] != "penalised"
+        and f"An edge was listed only if its hazard ratio lay over a standard error outside {_negligible(settings)},"
+        " over all time or in its first years, or varied as much with a modifier.",
         len(results["edges"])
         and "Hazard ratios and their intervals come from a refit of the selected edges without the penalty.",
         *_specificity(results, settings),
         len(results["edges"]) and _PREDICTING[settings["predict_with"] if all(chosen) else "refit"],
         len(results["edges"]) and _how_risks_were_found(network),
     )
+    if len(results["cluster_edges"]):
+        written.add("A second network of that kind was fitted among the clusters, in place of the conditions.")
     written.limits.append(
         "Edges are associations in time. Anything unmeasured that raises the rates of two conditions will link them."
     )
@@ -219,6 +239,16 @@ def _progression(written: Methods, results: Results, settings: dict[str, Any]) -
         )
     if not network.windows:
         written.limits.append("Risks assume that a rate depends on which conditions a person has, not on for how long.")
+
+
+def _negligible(settings: dict[str, Any]) -> str:
+    return f"1/{settings['negligible']:g} to {settings['negligible']:g}"
+
+
+def _how_missing_values_were_treated(network: Network, settings: dict[str, Any]) -> str | None:
+    if set(network.design.variables) <= {"age", "entry_age", "sex"}:
+        return None
+    return _MISSING[settings.get("missing", "indicator")].format(settings.get("imputations"))
 
 
 def _how_risks_were_found(network: Network) -> str:
@@ -233,14 +263,13 @@ def _how_risks_were_found(network: Network) -> str:
 def _specificity(results: Results, settings: dict[str, Any]) -> list[Any]:
     if not settings.get("liabilities") or results["edges"].empty:
         return []
-    region = f"1/{settings['negligible']:g} to {settings['negligible']:g}"
     if results["liabilities"].empty:
         return ["No shared liability was found, so edges were not adjusted for any."]
     found = words.counted(results["liabilities"]["liability"].nunique(), "unseen liability", "unseen liabilities")
     return [
         f"A robust low-rank model of all pairs' log hazard ratios found {found}, chosen by marginal likelihood.",
         "An edge was specific if its ratio net of shared liability differed from 1 at a false discovery rate of"
-        f" {100 * settings['false_edges']:g}%, with a 95% confidence interval outside {region}.",
+        f" {100 * settings['false_edges']:g}%, with a 95% confidence interval outside {_negligible(settings)}.",
     ]
 
 

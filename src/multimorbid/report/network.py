@@ -14,9 +14,9 @@ from multimorbid.report.words import printable, shortened
 if TYPE_CHECKING:
     import networkx as nx
 
-_COMMUNITY = 5
+_COMMUNITY = 5  # Larger groups of linked nodes are split again, which keeps their edges short.
 _FAINT, _LEAST_OPACITY = 0.05, 0.45
-_CLEAR_EDGES = 80
+_CLEAR_EDGES = 80  # About as many as the eye can follow.
 _HEAD_AT = 0.8  # Of the way along an edge. At its end, the heads of all edges into a node would lie on each other.
 _BANDS = ["#eaf2f8", "#fcf1e3", "#e8f5ef", "#f8edf4"]
 

@@ -22,7 +22,7 @@ from multimorbid.report.sections import SIMULATED, Section, figures_of
 from multimorbid.report.statement import STATEMENT
 from multimorbid.study.disclosure import write_csv
 
-_HALF_PAGE = 490
+_HALF_PAGE = 490  # In pixels. A wider figure has a row to itself.
 
 
 class _Picture(NamedTuple):

@@ -10,6 +10,7 @@ from multimorbid.report import words
 from multimorbid.report.edges import (
     KINDS,
     SHARED,
+    arrow,
     condition_network,
     edge_ratio,
     first_conditions,
@@ -26,8 +27,8 @@ from multimorbid.report.results import Results
 _MOST_NODES = 160
 _MOST_EDGES = 1_500
 _FOREST_ROWS = 25
-_TIMING_ROWS = 12
-_STANDS_OUT = 0.15
+_LISTED_EDGES = 12
+_STANDS_OUT = 0.15  # Of a loading above the usual: a standard deviation of the liability then adds 16% more to a rate.
 _DRAWING_COLUMNS = ["name", "kind", "strength", "detail"]
 
 
@@ -60,7 +61,7 @@ def _network(results: Results, edges: pd.DataFrame) -> Figure:
     if len(network.edges) < len(edges):
         caption += f" The {len(network.edges):,} strongest of {len(edges):,} are drawn."
     if len(network.edges) > network.clear:
-        caption += f" All but the first {network.clear} are faint."
+        caption += f" The first {network.clear} stand out from the rest."
     drawn = edges.loc[network.edges.index].drop(columns=_DRAWING_COLUMNS)
     return Figure("network", "The network of conditions", caption, drawn, spec, network)
 
@@ -78,12 +79,13 @@ def _liability_groups(results: Results, conditions: list[str]) -> list[int]:
 
 
 def timing_listing(results: Results) -> Listing | None:
-    edges = ranked_edges(results).head(_TIMING_ROWS)
-    if not any(windows := [windows_of(results, edge) for edge in edges.itertuples()]):
+    edges = ranked_edges(results)
+    edges = edges.loc[[edge.Index for edge in edges.itertuples() if windows_of(results, edge)][:_LISTED_EDGES]]
+    if not (windows := [windows_of(results, edge) for edge in edges.itertuples()]):
         return None
     spans = results["edge_timing"][["since", "until"]].drop_duplicates().sort_values("since")
     names = list(map(words.window, spans["since"], spans["until"]))
-    rows = pd.DataFrame(windows, edges.index, names).fillna("–")
+    rows = pd.DataFrame(windows, edges.index, names, dtype="str").fillna("–")
     if edges["age"].notna().any():
         rows.insert(0, "At age", edges["age"].map("{:g}".format))
     caption = (
@@ -91,6 +93,18 @@ def timing_listing(results: Results) -> Listing | None:
         " ratio at the start may only mean that two conditions were found together. A dash had no events, or is hidden."
     )
     return Listing("How long a link lasts", caption, edges[["name"]].set_axis(["Link"], axis=1).join(rows), list(rows))
+
+
+def cluster_edge_listing(results: Results) -> Listing | None:
+    """The network among clusters, where a study has it beside that of its conditions."""
+    if (edges := results["cluster_edges"]).empty:
+        return None
+    shown = list(edges.head(_LISTED_EDGES).itertuples())
+    rows = pd.DataFrame({"Link": [arrow(results, edge) for edge in shown], "Hazard ratio": map(edge_ratio, shown)})
+    caption = "The same kind of network among the clusters, with 95% CIs."
+    if len(edges) > len(shown):
+        caption += f" These are the first {len(shown)} of the {len(edges):,} links in results/cluster_edges.csv."
+    return Listing("Which cluster follows which", caption, rows, ["Hazard ratio"])
 
 
 def _forest(edges: pd.DataFrame, quoted: pd.DataFrame) -> Figure:

@@ -35,8 +35,9 @@ class Results:
         """A name for each condition, with its code where two would otherwise read the same."""
         conditions = self["conditions"]
         labels = {DEATH: "Death"}
-        if self.network:  # Its nodes may be clusters, whose names may be alike.
-            nodes = zip(self.network.conditions, self.network.labels, strict=True)
+        among_clusters = self.study.saved("cluster_progression.json")
+        for network in filter(None, [self.network, from_json(among_clusters) if among_clusters else None]):
+            nodes = zip(network.conditions, network.labels, strict=True)  # Clusters' names may be alike.
             labels |= {node: f"{label.split(' · ')[0]} cluster ({node})" for node, label in nodes}
         if len(conditions):
             label = conditions["label"].fillna("").replace("", None).fillna(conditions["condition"])

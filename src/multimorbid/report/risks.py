@@ -16,15 +16,18 @@ from multimorbid.report import accuracy, words
 from multimorbid.report.edges import headline_edges, ranked_edges
 from multimorbid.report.results import Results
 
-_MOST_OFFERED = 14
-_MOST_COMBINATIONS, _MOST_SOLVED_EXACTLY = 110, 40  # The exact solver is slow over many draws.
-_MOST_RISKS = 500_000  # In the explorer, where they take 2.7 MB.
-_MOST_AGES = 4
+# The explorer holds every risk that it can show, so these limits set the page's size and the time to make it.
+_MOST_OFFERED, _MOST_AGES = 14, 4
+_MOST_COMBINATIONS = 110  # Every pair of those offered.
+_MOST_SOLVED_EXACTLY = 40  # The exact solver is slow over many draws.
+_MOST_RISKS = 500_000  # They take 2.7 MB.
 _EXAMPLES = 4
-_USUAL_HORIZON = 5
-_CLEARLY_RAISED = 1.05
+_USUAL_HORIZON = 5  # The longest that `evaluate` tests by default.
+_CLEARLY_RAISED = 1.05  # Less may not show in two significant digits.
+# Fewer than `predict` takes, since hundreds of people are imagined and only two digits are shown.
 _FEWEST_SAMPLES, _MOST_SAMPLES = 128, 1_024
 _FEWEST_DRAWS, _MOST_DRAWS = 20, 50
+_SAMPLES_BY_CONDITIONS = 6_000  # A trajectory's cost grows with the conditions, so this holds the time about level.
 # How explorer.js reads a risk: its log odds, then how far its interval reaches below and above, each in steps.
 _PACKED = np.dtype([("risk", "<u2"), ("below", "u1"), ("above", "u1")])
 _LOG_ODDS_LIMIT, _RISK_STEP, _REACH_STEP, _NOT_AT_RISK, _UNBOUNDED = 16, 0.0005, 0.02, 65_535, 255
@@ -216,7 +219,7 @@ class Risks:
         sets = np.cumsum([comb(len(self.offered), size) for size in range(len(self.offered) + 1)])
         risks_a_set = len(self.ages) * len(self.sexes) * len(self.outcomes) * len(self.years)
         most = max(1, int((sets <= min(most_sets, _MOST_RISKS / risks_a_set)).sum()) - 1)
-        samples = int(np.clip(6_000 / len(self.network.conditions), _FEWEST_SAMPLES, _MOST_SAMPLES))
+        samples = int(np.clip(_SAMPLES_BY_CONDITIONS / len(self.network.conditions), _FEWEST_SAMPLES, _MOST_SAMPLES))
         shown = [self.every_year.index(year) for year in self.years]
         curves = {person: self._simple[person][shown] for person in self._people(range(2))}
         curves |= self._curves(self._people(range(2, most + 1)), self.years, _FEWEST_DRAWS, samples)

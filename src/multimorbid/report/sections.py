@@ -6,7 +6,14 @@ from types import ModuleType
 
 import pandas as pd
 
-from multimorbid.report import description_section, findings, prognosis_section, projection_section, words
+from multimorbid.report import (
+    description_section,
+    findings,
+    prognosis_section,
+    projection_section,
+    variants_section,
+    words,
+)
 from multimorbid.report.accuracy import calibration_finding
 from multimorbid.report.cluster_checks import cluster_checks
 from multimorbid.report.cluster_figures import cluster_figures
@@ -16,11 +23,12 @@ from multimorbid.report.evaluation_figures import evaluation_figures
 from multimorbid.report.figure import Figure
 from multimorbid.report.layout import Listing, Part, Section
 from multimorbid.report.progression_checks import progression_checks
-from multimorbid.report.progression_figures import progression_figures, timing_listing
+from multimorbid.report.progression_figures import cluster_edge_listing, progression_figures, timing_listing
 from multimorbid.report.results import Results
 from multimorbid.report.risk_figures import example_in_words, risk_figures
 from multimorbid.report.risks import Risks
 from multimorbid.report.strata import Stratum, strata
+from multimorbid.settings.study import VARIANTS
 
 SIMULATED = "Simulated data"
 
@@ -35,6 +43,8 @@ def sections(results: Results, seed: int) -> Iterator[Section]:
     yield _clusters(results)
     yield _progression(results)
     yield from _on_request(results, "follow", prognosis_section)
+    if results.study.variants:
+        yield from _on_request(results, VARIANTS, variants_section)
     if risks:
         yield _risks(risks)
     yield _evaluation(results)
@@ -48,7 +58,8 @@ def figures_of(sections: Iterable[Section]) -> dict[str, Figure]:
 
 def _not_run(results: Results, stage: str, anchor: str, title: str) -> Section:
     state = "is out of date" if stage in results.study.records else "was not run"
-    lead = f"This stage {state}. To add it, run “multimorbid {stage}” on the study, then “multimorbid report”."
+    command = "variant" if stage == VARIANTS else stage
+    lead = f"This stage {state}. To add it, run “multimorbid {command}” on the study, then “multimorbid report”."
     return Section(anchor, title, "Not part of this report.", lead)
 
 
@@ -124,20 +135,26 @@ def _clusters(results: Results) -> Section:
 
 
 def _matching_clusters(results: Results, found: list[Stratum]) -> Listing | None:
+    from multimorbid.clusters.nodes import SAME_CLUSTER
+
     matches, levels = results["cluster_matches"], {stratum.level: stratum for stratum in found}
     if len(found) != 2 or matches.empty or (matches := matches[matches["other_study"].isna()]).empty:
         return None
-    matches = matches.sort_values("cosine", ascending=False, kind="stable")
-    rows = {}
+    matches = matches[matches["cosine"] >= SAME_CLUSTER].sort_values("cosine", ascending=False, kind="stable")
+    if matches.empty:
+        return None
+    rows, alone = {}, []
     for side in ("", "other_"):
         stratum = levels[str(matches[f"{side}stratum"].iloc[0])]
         names = {cluster: f"{cluster}. {' · '.join(labels)}" for cluster, labels in stratum.leading.items()}
-        rows[words.capital(stratum.who)] = matches[f"{side}cluster"].map(names)
-    table = pd.DataFrame(rows).assign(Likeness=matches["cosine"].map("{:.2f}".format)).dropna()
+        rows[who := words.capital(stratum.who)] = partners = matches[f"{side}cluster"].map(names)
+        alone += [{who: name} for name in names.values() if name not in set(partners)]
+    paired = pd.DataFrame(rows).assign(Likeness=matches["cosine"].map("{:.2f}".format))
     caption = (
-        "Each cluster beside its partner in the other group. Likeness is the cosine of their weights: 1 is the same."
+        "Each cluster beside its partner in the other group. Likeness is the cosine of their weights: 1 is the same,"
+        f" and below {SAME_CLUSTER} a cluster has no partner."
     )
-    return Listing("Matching clusters", caption, table, ["Likeness"])
+    return Listing("Matching clusters", caption, pd.concat([paired, pd.DataFrame(alone)]).fillna("–"), ["Likeness"])
 
 
 def _cluster_listing(stratum: Stratum) -> Listing:
@@ -185,7 +202,8 @@ def _progression(results: Results) -> Section:
         )
     parts = [
         Part(list(progression_figures(results)), listing=_liability_listing(results)),
-        Part([], list(progression_checks(results)), timing_listing(results)),
+        Part([], listing=timing_listing(results)),
+        Part([], list(progression_checks(results)), cluster_edge_listing(results)),
     ]
     notes = results.study.notes("progression")
     return Section(anchor, title, finding, lead, notes, parts, shown_in=["network", "forest"])
@@ -241,4 +259,5 @@ def _evaluation(results: Results) -> Section:
     else:
         finding += f" {calibration_finding(results)}"
     notes, parts = results.study.notes("evaluate"), [Part(list(evaluation_figures(results)))]
-    return Section(anchor, title, finding, lead, notes, parts, shown_in=["auc_summary", "calibration"])
+    shown_in = ["auc_summary", "auc_summary_onset", "calibration", "calibration_onset"]
+    return Section(anchor, title, finding, lead, notes, parts, shown_in=shown_in)

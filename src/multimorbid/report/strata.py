@@ -10,7 +10,7 @@ from multimorbid.report import words
 from multimorbid.report.figure import Figure
 from multimorbid.report.results import Results
 
-_LEAST_WEIGHT = 0.02
+_LEAST_WEIGHT = 0.02  # Nearly every condition has a trace of weight in every cluster, and would be listed in all.
 
 
 @dataclass(frozen=True)

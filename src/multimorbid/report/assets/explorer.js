@@ -90,7 +90,7 @@ function controlExplorer(figure) {
     const profile = [age.value && `age=${age.value}`, sexes[sex.selectedIndex][0] && `sex=${sexes[sex.selectedIndex][0]}`].filter(Boolean);
     command.textContent =
       "multimorbid predict STUDY" +
-      (held.length ? ` --have "${held.map(({ code }) => code)}"` : "") +
+      (held.length ? ` --have "${held.map(({ code }) => code.replace(/["$`\\]/g, "\\$&"))}"` : "") +
       (profile.length ? ` --profile ${profile}` : "");
   }
 

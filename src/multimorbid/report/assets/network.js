@@ -54,7 +54,8 @@ function controlNetwork(figure) {
   const strength = element("label", { hidden: edges.length < 2 }, "Strongest links", slider);
   const controls = element("div", { className: "controls" }, element("label", {}, "Find", search), strength, status, showAll);
   figure.querySelector(".canvas").before(controls);
-  figure.querySelector("figcaption").append(" Click a name to see only its links.");
+  const hint = element("span", { className: "hint", hidden: !edges.length }, " Click a name to see only its links.");
+  figure.querySelector("figcaption").append(hint);
   figure.append(neighbours);
   update();
 }
