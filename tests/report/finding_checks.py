@@ -145,14 +145,20 @@ def risk(tables, who, age, have, outcome, years):
 
 @checks(
     r"(#) years ahead, the mean AUC over # outcomes was # \(# to #\), against # for age and sex alone; # is chance\."
-    r" Among people of the same age and sex it was #\. From the day of a diagnosis the mean AUC was #"
+    r" Among people of the same age and sex it was #"
 )
 def auc(tables, years):
-    own, simple, at_onset = (
-        tables.row("evaluation_summary", model=model, scope=scope, years=float(years))
-        for model, scope in [("fctbn", "new"), ("demographics", "new"), ("fctbn", "onset")]
+    own, simple = (
+        tables.row("evaluation_summary", model=model, scope="new", years=float(years))
+        for model in ("fctbn", "demographics")
     )
-    return own.years, own.conditions, own.auc, own.low, own.high, simple.auc, 0.5, own.auc_within, at_onset.auc
+    return own.years, own.conditions, own.auc, own.low, own.high, simple.auc, 0.5, own.auc_within
+
+
+@checks(r"From the day of a diagnosis(?:, (#) years? ahead,)? the mean AUC was #")
+def auc_at_onset(tables, years):
+    ahead = float(years or tables.rows("evaluation_summary")["years"].max())
+    return *[ahead] * bool(years), tables.row("evaluation_summary", model="fctbn", scope="onset", years=ahead).auc
 
 
 def poor_groups(tables, name):

@@ -71,7 +71,7 @@ def test_each_of_over_100_conditions_has_a_view_and_the_page_is_under_10_mb(open
     page.get_by_role("button", name=f"List all {len(conditions) + 1}").click()
     expect(page.locator(".finder a")).to_have_count(len(conditions) + 1)
     page.locator(".finder").get_by_role("link", name="Death", exact=True).click()
-    expect(page.locator(".view:visible")).to_contain_text("Calibration.")
+    expect(page.locator(".view:visible")).to_have_attribute("data-code", "death")
     expect(page.locator("#explorer").get_by_label("Outcomes").locator("option")).to_have_count(len(conditions) + 2)
 
     views = page.locator(".view").evaluate_all(
@@ -96,8 +96,7 @@ def test_a_wide_network_shows_all_its_links_and_knows_a_condition_without_any(op
     conditions, edges = wide.table("conditions.csv"), wide.table("edges.csv")
     figure = open_report(wide).locator("#network")
     drawn = figure.locator(".edges_marks > path:not([style*='display: none'])")
-    assert 3 < (at_first := min(80, edges["specific"].sum())) <= len(edges)
-    expect(drawn).to_have_count(at_first)
+    expect(drawn).to_have_count(min(80, sum(edges["specific"])))
     figure.get_by_label("Strongest links").fill("3")
     expect(drawn).to_have_count(3)
     figure.get_by_role("button", name="Show all").click()
@@ -180,6 +179,8 @@ def test_one_stratum_has_no_tabs_and_stages_on_request_have_their_sections(open_
     expect(page.locator(".tabs")).to_have_count(0)
     for name in ("cluster_network", "follow_risks_gout", "projection_scaled"):
         expect(page.locator(f"#{name} svg")).to_be_visible()
+    ids = page.locator("[id]").evaluate_all("all => all.map(one => one.id)")
+    assert len(ids) == len(set(ids))
 
     table = page.locator("#sensitivity table").first
     expect(table.locator("th")).to_have_text(["", "main", "women", "lagged"])
@@ -192,7 +193,7 @@ def test_one_stratum_has_no_tabs_and_stages_on_request_have_their_sections(open_
     page.locator(".finder input").fill("gout")
     bmi = asked.table("covariate_effects.csv").query("child == 'gout' and term == 'bmi'").iloc[0]
     expect(page.locator(".view:visible tr", has_text="bmi")).to_contain_text(f"{bmi.hazard_ratio:.2f} ({bmi.low:.2f}")
-    for phrase in ("The variant “lagged” has lag: 1", "People with a missing covariate"):
+    for phrase in ("The variant “lagged” used the settings “lag: 1”", "People with a missing covariate"):
         expect(page.locator("#methods")).to_contain_text(phrase)
 
 

@@ -48,6 +48,11 @@ def test_a_ratio_that_clearly_changes_with_age_is_given_at_both_ends(study, low,
     assert finding.endswith("runs from 10 at 40 to 2.80 at 80.") == is_given
 
 
+def test_a_link_that_only_women_can_have_is_said_to_be_about_women(study):
+    edges = study.table("edges.csv").query("parent == 'N70-N77' and low > 1").head(1)
+    assert ", women with pelvic inflammation " in progression_finding(with_tables(study, edges=edges))
+
+
 @pytest.mark.parametrize("tested", [2, 5])
 def test_the_quoted_risk_has_an_interval_and_goes_no_further_than_was_tested(study, tested):
     results = with_tables(study, evaluation=study.table("evaluation.csv").query("years <= @tested"))

@@ -161,7 +161,8 @@ class _Facts:
     def _clusters(self, condition: str) -> Iterator[Grid]:
         rows = [
             [
-                f"{words.capital(stratum.who)}, cluster {row.cluster}: {' · '.join(stratum.leading[row.cluster])}",
+                words.capital(f"{stratum.who}, " * (len(self.members) > 1) + f"cluster {row.cluster}: ")
+                + " · ".join(stratum.leading[row.cluster]),
                 words.percent(row.weight),
             ]
             for stratum, own in self.members

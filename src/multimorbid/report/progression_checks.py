@@ -138,6 +138,8 @@ def _coefficients(results: Results) -> Figure:
         color=number("coefficient", "Coefficient", scale=shades, legend={"orient": "right", "gradientLength": 90}),
     )
     caption = f"{kind} coefficients of each edge: its main effect (intercept), and how each modifier changes it."
+    if len(drawn.dropna()) < len(first) * len(terms):
+        caption += " A blank rests on few events, or is not in the model."
     if len(first) < len(results["edges"]):
         caption += f" The {len(first)} edges with the strongest evidence are drawn."
     spec = plot(cells, width=min(420, 70 * len(terms)), height={"step": 15})

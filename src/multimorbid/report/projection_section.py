@@ -14,7 +14,7 @@ from multimorbid.report.results import Results
 if TYPE_CHECKING:
     from multimorbid.report.methods import Methods
 
-ANCHOR, TITLE = "projection", "The years ahead"
+ANCHOR, TITLE = "future", "The years ahead"
 _HEADLINES = {"alive": "Alive", "2+": "Two or more conditions", "4+": "Four or more conditions"}
 _NAMES = _HEADLINES | {"3+": "Three or more conditions"}
 _ROWS = 12
@@ -29,7 +29,8 @@ def section(results: Results) -> Section:
     )
     rows = _named(results, results["projection"].dropna(subset="people"))
     part = Part(list(_figures(results, rows)), listing=_listing(rows))
-    return Section(ANCHOR, TITLE, _finding(rows), lead, results.study.notes("project"), [part])
+    notes, shown_in = results.study.notes("project"), ["projection", "projection_scaled"]
+    return Section(ANCHOR, TITLE, _finding(rows), lead, notes, [part], shown_in=shown_in)
 
 
 def projection_methods(written: "Methods", results: Results, settings: dict[str, Any]) -> None:

@@ -43,7 +43,7 @@ def _changes(results: Results) -> list[str]:
     if (rows := results["variants"]).empty:
         return []
     variants = rows[rows["variant"] != MAIN].drop_duplicates("variant")
-    return [f"The variant “{row.variant}” has {row.changes}." for row in variants.itertuples()]
+    return [f"The variant “{row.variant}” used the settings “{row.changes}”." for row in variants.itertuples()]
 
 
 def _overall(results: Results) -> pd.DataFrame:
