@@ -6,7 +6,9 @@ import pytest
 
 import multimorbid as mm
 from multimorbid.cli import main
-from multimorbid.inference import Predictor
+from multimorbid.evaluation.forecasts import network_risks
+from multimorbid.evaluation.landmarks import find_landmarks
+from multimorbid.inference import People, Predictor, risks_of
 from multimorbid.network import written_network
 from multimorbid.progression.problem import Problem
 from tests.evaluation.cohorts import TRUTH, cohort_of, tables
@@ -59,6 +61,14 @@ def test_row_order_and_threads_change_nothing():
     with mm.using(threads=3):
         second = mm.evaluate(cohort_of(events[::-1], people[::-1]), years=3)
     pd.testing.assert_frame_equal(first.scores, second.scores, check_exact=True)
+
+
+def test_risks_by_age_and_sex_alone_are_those_of_each_landmark_by_itself(study):
+    network = written_network({"a": 0.05, "b": 0.03, "c": 0.02}, death=0.02, slopes={"age": 0.1, "sex": 0.2})
+    landmarks = find_landmarks(study.cohort, "onset", network.conditions, np.array([1.0, 5.0]))
+    people = People({name: landmarks.profiles[name].to_numpy() for name in ("age", "sex")}, landmarks.years_since)
+    each = risks_of(network, people, landmarks.times).transpose(1, 2, 0)
+    np.testing.assert_allclose(network_risks(network, landmarks, 0), each, rtol=1.1e-3)
 
 
 def test_a_large_cohort_is_sampled(study):

@@ -9,12 +9,13 @@ from sklearn.metrics import brier_score_loss, roc_auc_score
 from multimorbid.evaluation.measures import (
     Sample,
     auc_by_group,
-    brier,
     calibration_bins,
     calibration_slope,
     flagged,
     rising,
     spread,
+    summed_by_person,
+    totals_of,
 )
 
 pytestmark = pytest.mark.kernels
@@ -60,7 +61,8 @@ def test_measures_match_other_libraries():
     sample = sample_of(0, 2000, 3)
     auc = auc_by_group(sample, np.zeros(2000, int), 1)[0][0]
     assert auc == pytest.approx(roc_auc_score(sample.case, sample.risk, sample_weight=sample.weight))
-    assert brier(sample)[0] == pytest.approx(brier_score_loss(sample.case, sample.risk, sample_weight=sample.weight))
+    brier = brier_score_loss(sample.case, sample.risk, sample_weight=sample.weight)
+    assert totals_of(sample).brier == pytest.approx(brier)
     risk, case, weight = (values[sample.weight > 0] for values in sample[:3])
     fit = sm.GLM(case, sm.add_constant(logit(risk)), sm.families.Binomial(), var_weights=weight).fit(cov_type="HC0")
     slope, influence, _ = calibration_slope(sample)
@@ -74,20 +76,36 @@ def test_influence_is_the_derivative_by_log_weight(row):
     nudged = sample._replace(weight=sample.weight * (1 + 1e-6 * (np.arange(60) == row)))
     (auc, _), _, influence = auc_by_group(sample, everyone, 1)
     assert influence[:, row] == pytest.approx([(literal_auc(*nudged) - auc) / 1e-6] * 2, abs=1e-6)
-    assert brier(sample)[1][row] == pytest.approx((brier(nudged)[0] - brier(sample)[0]) / 1e-6, abs=1e-6)
+    person = sample.person[row]
+    before = totals_of(sample)
+    after = totals_of(sample._replace(weight=sample.weight * (1 + 1e-6 * (sample.person == person))))
+    assert before.brier_influence[person] == pytest.approx((after.brier - before.brier) / 1e-6, abs=1e-6)
+
+
+@given(st.integers(0, 10_000))
+def test_totals_are_plain_sums_and_count_people_once(seed):
+    risk, case, weight, person, _ = sample = sample_of(seed)
+    people = [len(set(person[(weight > 0) & (case == outcome)])) for outcome in (False, True)]
+    assert totals_of(sample)[:5] == pytest.approx((weight.sum(), weight @ risk, (weight * case) @ risk, *people))
+    assert summed_by_person(sample, risk) == pytest.approx(np.bincount(person, risk))
 
 
 def test_one_risk_for_everyone_has_no_slope_and_one_bin():
     sample = sample_of(0, 500)._replace(risk=np.full(500, 0.3))
     assert np.isnan(calibration_slope(sample)[0])
-    assert not calibration_bins(sample).any()
+    assert not calibration_bins(sample)[0].any()
 
 
 @given(st.integers(0, 10_000), st.integers(0, 3))
 def test_bins_are_never_empty_and_keep_ties_together(seed, digits):
     sample = sample_of(seed, 800, digits)
     rows = sample.order[sample.weight[sample.order] > 0]
-    bins = calibration_bins(sample)[rows]
+    every, sums = calibration_bins(sample)
+    bins, weight = every[rows], sample.weight[rows]
+    parts = weight, weight * sample.risk[rows], weight * sample.case[rows], weight > 0
+    assert sums == pytest.approx(np.array([np.bincount(bins, part) for part in parts]))
+    if digits == 3:
+        assert sums[1] == pytest.approx(sums[1].mean(), rel=0.25)
     assert np.bincount(bins).all()
     assert not np.diff(bins)[np.diff(sample.risk[rows]) == 0].any()
 

@@ -25,7 +25,9 @@ from multimorbid.settings.evaluation import EvaluationSettings
 from multimorbid.settings.progression import ProgressionSettings
 
 _MOST_CONDITIONS = {"mtbn": 20, "lrmcl": 12}
+"""Beyond these the search for parents, and the joint states, take too long."""
 _TRAINING_ALLOWANCE = 3.0
+"""By default three people are fitted to for each who is judged, so a baseline may have as many more landmarks."""
 _NO_EDGES: dict[str, Any] = {"max_parents": 0, "require": (), "windows": "none", "lag": 0.0}
 _AGE_AND_SEX = {
     name: getattr(ProgressionSettings, name) for name in ("covariates", "components", "kernel_pca", "missing")

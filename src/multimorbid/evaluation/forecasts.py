@@ -7,6 +7,7 @@ import pandas as pd
 
 from multimorbid.evaluation.landmarks import Landmarks
 from multimorbid.inference import People, risks_of
+from multimorbid.inference.exact.independent import is_independent
 from multimorbid.network import Network
 from multimorbid.network.factors import as_level
 from multimorbid.outputs import first_few
@@ -15,6 +16,8 @@ from multimorbid.outputs import first_few
 _TRAJECTORY_BUDGET, _FEWEST_TRAJECTORIES = 2_048, 32
 # Whether a condition is still there at a visit is read off the trajectories, and so takes more of them than an onset.
 _MORE_FOR_A_PANEL = 4
+# In half a week, a rate that doubles every seven years of age moves by a thousandth.
+_WEEKS = 52
 
 
 def network_risks(network: Network, landmarks: Landmarks, seed: int) -> np.ndarray:
@@ -22,6 +25,10 @@ def network_risks(network: Network, landmarks: Landmarks, seed: int) -> np.ndarr
     known = landmarks.profiles
     profiles = {name: known[name].to_numpy() for name in known if name == "sex" or name in network.design.variables}
     places = [network.conditions.index(name) for name in landmarks.conditions]
+    if not landmarks.is_panel and set(profiles) <= {"age", "sex"} and is_independent(network):
+        risks = _by_age_and_sex(network, known[list(profiles)], landmarks.times, [*places, -1])
+        np.maximum(risks[:, :-1], landmarks.have.T == 1, out=risks[:, :-1])
+        return risks
     years_since = np.full((len(landmarks), len(network.conditions)), np.nan, np.float32)
     years_since[:, places] = landmarks.years_since
     size = max(_FEWEST_TRAJECTORIES, _TRAJECTORY_BUDGET // len(network.conditions))
@@ -29,6 +36,17 @@ def network_risks(network: Network, landmarks: Landmarks, seed: int) -> np.ndarr
     starts = People(profiles, years_since)
     risks = risks_of(network, starts, landmarks.times, "present" if landmarks.is_panel else "ever", size, seed)
     return risks.transpose(1, 2, 0).take([*places, -1], axis=1)
+
+
+def _by_age_and_sex(network: Network, profiles: pd.DataFrame, times: np.ndarray, outcomes: list[int]) -> np.ndarray:
+    """Times × outcomes × rows, for people with no conditions. Those of one sex and week of age are worked out once."""
+    if "age" in profiles:
+        profiles = profiles.assign(age=(profiles["age"] * _WEEKS).round() / _WEEKS)
+    keys = pd.util.hash_pandas_object(profiles.assign(anyone=0), index=False)
+    _, first, twin = np.unique(keys, return_index=True, return_inverse=True)
+    nothing = np.full((len(first), len(network.conditions)), np.nan, np.float32)
+    distinct = People({name: profiles[name].to_numpy()[first] for name in profiles}, nothing)
+    return risks_of(network, distinct, times).transpose(1, 2, 0).take(outcomes, axis=1).take(twin, axis=2)
 
 
 def transitions_to(network: Network, conditions: tuple[str, ...]) -> np.ndarray:

@@ -14,6 +14,7 @@ from multimorbid.inference import people_at
 
 UNKNOWN = -1
 _MOST_ROWS, _MOST_CELLS = 250_000, 40_000_000
+"""A risk of 1% then has an AUC to about ±0.01, and one model's risks at every horizon fit in 160 MB."""
 # Above any age or time, so that `person * SPAN + age` sorts by person and then age.
 SPAN = 4096.0
 

@@ -14,9 +14,11 @@ from multimorbid.compute.logistic import fit_logistic
 from multimorbid.confidence import t_95
 
 _SMALLEST_RISK = 1e-7
-_FINE_BINS = 2048
-_CASES_A_BIN = 30
-_MOST_BINS = 10
+"""The least that single precision can take from 1, so that every log odds is finite."""
+_FINE_BINS = 256
+"""A slope is first fitted to bins of log odds. One step on the rows themselves then makes it exact to 10⁻⁶."""
+_CASES_A_BIN, _MOST_BINS = 30, 10
+"""With 30 cases an observed risk has an error of under a fifth. Ten bins are the custom in calibration plots."""
 
 
 class Sample(NamedTuple):
@@ -129,13 +131,56 @@ def _auc_by_group(
         below[1, row] = weight[row] * (lines[everybody, outcome, 0] + lines[everybody, outcome, 1] * below[1, row])
 
 
-def brier(sample: Sample) -> tuple[float, np.ndarray]:
-    loss, total = np.square(np.subtract(sample.risk, sample.case, dtype=float)), sample.weight.sum()
-    score = float(sample.weight @ loss / total)
-    loss -= score
-    loss *= sample.weight
-    loss /= total
-    return score, loss
+class Totals(NamedTuple):
+    """Sums under the weights, and counts of people."""
+
+    weight: float
+    expected: float
+    expected_of_cases: float
+    controls: int
+    cases: int
+    brier: float
+    brier_influence: np.ndarray
+    """By person."""
+
+
+def totals_of(sample: Sample) -> Totals:
+    weights, losses = by_person = np.zeros((2, sample.person[-1] + 1))
+    expected, of_cases, controls, cases = _totals_of(sample, by_person)
+    weight = weights.sum()
+    score = losses.sum() / (weight or np.nan)
+    return Totals(weight, expected, of_cases, controls, cases, score, (losses - score * weights) / (weight or np.nan))
+
+
+@kernel()
+def _totals_of(sample: Sample, by_person: np.ndarray) -> tuple[float, float, int, int]:
+    risk, case, weight, person, _ = sample
+    expected, of_cases, controls, cases, last_control, last_case = 0.0, 0.0, 0, 0, -1, -1
+    for row in range(len(risk)):
+        if weight[row] > 0:
+            own = np.uint64(person[row])
+            by_person[0, own] += weight[row]
+            by_person[1, own] += weight[row] * (np.float64(risk[row]) - case[row]) ** 2
+            expected += weight[row] * risk[row]
+            if case[row]:
+                of_cases += weight[row] * risk[row]
+                cases, last_case = cases + (last_case != person[row]), person[row]
+            else:
+                controls, last_control = controls + (last_control != person[row]), person[row]
+    return expected, of_cases, controls, cases
+
+
+def summed_by_person(sample: Sample, influence: np.ndarray) -> np.ndarray:
+    summed = np.zeros(sample.person[-1] + 1)
+    _add_by_person(sample.person, influence, summed)
+    return summed
+
+
+@kernel()
+def _add_by_person(person: np.ndarray, values: np.ndarray, summed: np.ndarray) -> None:
+    """Three times as fast as `np.bincount`, which also holds the GIL."""
+    for row in range(len(person)):
+        summed[np.uint64(person[row])] += values[row]
 
 
 def calibration_slope(sample: Sample) -> tuple[float, np.ndarray, float]:
@@ -149,10 +194,11 @@ def calibration_slope(sample: Sample) -> tuple[float, np.ndarray, float]:
     odds -= centre
     odds *= counted
     no_slope = np.nan, np.zeros(len(odds)), 0.0
-    if np.ptp(odds) < 1e-5:
+    lowest, highest = float(odds.min()), float(odds.max())
+    if highest - lowest < 1e-5:  # No more than the rounding of single precision.
         return no_slope
     trials, cases, total = sums = np.zeros((3, _FINE_BINS + 1))
-    _sum_in_bins(sample, odds, float(odds.min()), _FINE_BINS / float(np.ptp(odds)), sums)
+    _sum_in_bins(sample, odds, lowest, _FINE_BINS / (highest - lowest), sums)
     held = np.flatnonzero(trials)
     with_cases, with_controls = held[cases[held] > 0], held[cases[held] < trials[held]]
     if with_cases.min() >= with_controls.max() or with_cases.max() <= with_controls.min():
@@ -214,14 +260,35 @@ def net_benefit(true_positives: Any, false_positives: Any, everyone: Any, thresh
     return (true_positives - false_positives * threshold / (1 - threshold)) / everyone
 
 
-def calibration_bins(sample: Sample) -> np.ndarray:
-    """Each row's bin. Bins expect equal numbers of cases, which suits rare outcomes, and never part tied risks."""
+def calibration_bins(sample: Sample) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's bin; and by bin, the weight, the cases expected and observed under it, and the rows that count.
+
+    Bins expect equal numbers of cases, which suits rare outcomes, and never part tied risks.
+    """
     counted = sample.weight > 0
-    cases, expected = np.count_nonzero(sample.case & counted), (sample.weight * sample.risk)[sample.order].cumsum()
-    bins = np.clip(min(cases, np.count_nonzero(counted) - cases) // _CASES_A_BIN, 1, _MOST_BINS)
-    edges = sample.risk[sample.order[np.searchsorted(expected, expected[-1] * np.arange(1, bins) / bins)]]
-    lowest = (sample.risk + ~counted).min()
-    return (sample.risk >= np.unique(edges[edges > lowest])[:, None]).sum(axis=0, dtype=np.uint8).astype(np.uint16)
+    cases = np.count_nonzero(sample.case & counted)
+    most = int(np.clip(min(cases, np.count_nonzero(counted) - cases) // _CASES_A_BIN, 1, _MOST_BINS))
+    bins, sums = np.empty(len(counted), np.uint16), np.zeros((4, most))
+    count = _fill_bins(sample, sample.weight @ sample.risk / most, bins, sums)
+    return bins, sums[:, :count]
+
+
+@kernel()
+def _fill_bins(sample: Sample, expected_a_bin: float, bins: np.ndarray, sums: np.ndarray) -> int:
+    """A bin opens at the first new risk that counts, once the bins before it expect their share."""
+    risk, case, weight, _, order = sample
+    own, shares, so_far, previous = 0, 1, 0.0, np.inf
+    for row in order:
+        if weight[row] > 0:
+            if risk[row] > previous and so_far >= shares * expected_a_bin and shares < sums.shape[1]:
+                own, shares = own + 1, max(shares, int(so_far / expected_a_bin)) + 1
+            so_far, previous = so_far + weight[row] * risk[row], risk[row]
+            sums[0, own] += weight[row]
+            sums[1, own] += weight[row] * risk[row]
+            sums[2, own] += weight[row] * case[row]
+            sums[3, own] += 1
+        bins[row] = own
+    return own + 1
 
 
 def margin(variance: np.ndarray | float, people: np.ndarray | int) -> np.ndarray:

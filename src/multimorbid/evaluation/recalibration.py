@@ -15,7 +15,7 @@ COLUMNS = ["condition", "rate_ratio", "slope", "typical_rate", "observed", "case
 _SLOPE_SD = 0.25
 """Before the data, the log of a slope is this far from 0, so that a few cases cannot turn a model round."""
 _LONGEST_STEPS = np.array([3.0, 0.5])  # In the log of the ratio, and of the slope.
-_ROUNDS, _SETTLED = 12, 0.005
+_ROUNDS, _SETTLED = 12, 0.005  # Half a percent is below the error of any outcome with under 40,000 cases.
 
 
 def recalibrate(network: Network, landmarks: Landmarks, min_cases: int, seed: int) -> pd.DataFrame:

@@ -155,5 +155,5 @@ def _stacked(parts: list[tuple[Row, dict[str, np.ndarray]]], names: list[str]) -
 
 
 def _interval(prefix: str, centre: float, influence: np.ndarray) -> Row:
-    reach = Z_95 * np.linalg.norm(influence)
-    return {f"{prefix}low": centre - reach, f"{prefix}high": centre + reach}
+    half_width = Z_95 * np.linalg.norm(influence)
+    return {f"{prefix}low": centre - half_width, f"{prefix}high": centre + half_width}

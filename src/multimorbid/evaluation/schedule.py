@@ -19,6 +19,7 @@ _SHORTER_YEARS = np.array([0.1, 0.25, 0.5])
 _LEAST_SHARE_AT_AGES = 0.25
 """Fixed ages give way to entry where they would leave out all but this share of those who can be judged."""
 _PEOPLE_TO_CHOOSE_BY = 20_000
+"""They give the share who are followed to within a percentage point."""
 
 
 class Schedule(NamedTuple):

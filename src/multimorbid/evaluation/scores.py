@@ -13,7 +13,6 @@ from multimorbid.evaluation.measures import (
     Sample,
     Spread,
     auc_by_group,
-    brier,
     calibration_bins,
     calibration_slope,
     flagged,
@@ -22,6 +21,8 @@ from multimorbid.evaluation.measures import (
     rising,
     share_interval,
     spread,
+    summed_by_person,
+    totals_of,
 )
 from multimorbid.network import DEATH
 
@@ -30,6 +31,7 @@ SCOPES = ("new", "onset", "all")
 """New cases; new cases from the day of a diagnosis, beside other landmarks; and those who have it already too."""
 THRESHOLDS = np.array([0.001, 0.002, 0.005, 0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5])
 _WORTH_THREADS = 10_000
+"""With fewer landmarks, most of the time is Python's, which threads cannot share."""
 
 
 @dataclass
@@ -50,7 +52,7 @@ class Judge:
         self._weights, self._bands = Weights(landmarks), landmarks.bands()[1]
         self._band_columns = {name: self._bands[name].to_numpy() for name in ("sex", "age")}
         self._person = landmarks.rows["person"].to_numpy()
-        self._band, self._one_group = self._weights.band.astype(np.uint16), np.zeros(len(landmarks), np.uint16)
+        self._band = self._weights.band.astype(np.uint16)
         self._have = np.zeros((len(self._outcomes), len(landmarks)), np.int8)
         self._have[:-1] = landmarks.have.T
         self._has_rate = has_rate
@@ -88,31 +90,30 @@ class Judge:
             yield from found
 
     def _score(self, key: Row, sample: Sample, in_detail: bool) -> Judged | None:
-        aucs, shares, (band_influence, influence) = auc_by_group(sample, self._band, len(self._bands))
-        _, (controls,), (cases,) = spread(sample, influence, self._one_group, 1)
-        fewer = min(cases, controls)
+        totals = totals_of(sample)
+        fewer = min(totals.cases, totals.controls)
         if fewer < self._fewest:
             return None
 
-        def by_person(influence: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            summed = np.bincount(sample.person, influence)
-            return summed, margin(summed @ summed, fewer)
+        def half_width_of(by_person: np.ndarray) -> np.ndarray:
+            return margin(by_person @ by_person, fewer)
 
-        auc_influence, half_width = by_person(influence)
-        score = key | _with_interval("auc", "", aucs[-1], half_width)
-        loss, loss_influence = brier(sample)
-        score |= _with_interval("brier", "brier_", loss, by_person(loss_influence)[1])
+        aucs, shares, (band_influence, influence) = auc_by_group(sample, self._band, len(self._bands))
+        auc_influence = summed_by_person(sample, influence)
+        score = key | _with_interval("auc", "", aucs[-1], half_width_of(auc_influence))
+        score |= _with_interval("brier", "brier_", totals.brier, half_width_of(totals.brier_influence))
         mixed = np.flatnonzero(~np.isnan(aucs[:-1]))
         score["auc_within"] = aucs[mixed] @ shares[mixed] / shares[mixed].sum() if len(mixed) else np.nan
-        observed, expected = shares[-1], float(sample.weight @ sample.risk)
-        score |= {"observed": observed, "expected": expected, "weight": sample.weight.sum()}
-        score["risk_of_cases"] = sample.weight[sample.case] @ sample.risk[sample.case] / observed
+        observed, expected = shares[-1], totals.expected
+        score |= {"observed": observed, "expected": expected, "weight": totals.weight}
+        score["risk_of_cases"] = totals.expected_of_cases / observed
         score["observed_to_expected"] = observed / expected if expected else np.nan
-        judged = Judged(score | {"cases": cases, "controls": controls}, auc_influence)
+        judged = Judged(score | {"cases": totals.cases, "controls": totals.controls}, auc_influence)
         if key["scope"] == "all":
             return judged
         slope, influence, judged.slope_information = calibration_slope(sample)
-        judged.slope_influence, half_width = by_person(influence)
+        judged.slope_influence = summed_by_person(sample, influence)
+        half_width = half_width_of(judged.slope_influence)
         judged.score |= {"slope": slope, "slope_low": slope - half_width, "slope_high": slope + half_width}
         if in_detail:
             judged.details["decision_curves"] = _decision_curve(sample)
@@ -123,15 +124,9 @@ class Judge:
         return judged
 
     def _by_bin(self, sample: Sample) -> dict[str, np.ndarray]:
-        bins = calibration_bins(sample)
-        places = bins.astype(np.intp)
-        count = int(bins.max()) + 1
-        total, expected, happened, rows = (
-            np.bincount(places, values)
-            for values in (sample.weight, sample.weight * sample.risk, sample.weight * sample.case, sample.weight > 0)
-        )
-        observed = happened / total
-        found = spread(sample, sample.weight * (sample.case - observed[places]), bins, count)
+        bins, (total, expected, happened, rows) = calibration_bins(sample)
+        observed, count = happened / total, len(total)
+        found = spread(sample, sample.weight * (sample.case - observed.take(bins)), bins, count)
         columns = {"bin": np.arange(1, count + 1), "predicted": expected / total, "observed": observed}
         columns |= {"landmarks": rows.astype(int), "weight": total}
         return self._with_enough(columns, observed, found._replace(variance=found.variance / total**2))

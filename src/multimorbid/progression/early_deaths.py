@@ -12,8 +12,9 @@ from multimorbid.progression.estimates import Estimate
 from multimorbid.progression.likelihood.exact.counts import CohortCounts, EdgeCounts
 
 _LONGEST_WINDOW = 0.5  # In a longer one, too many leave alive for the share who die to be read off.
-_FEWEST = 30  # Of deaths and of survivors.
-_STEP, _LEAST = 0.05, 0.1  # Of the change in a log ratio. One that is smaller is not made.
+_FEWEST = 30  # Of deaths and of survivors: the share then has an error of under a fifth.
+# The change in a log ratio is rounded, so that it gives back no count. One under the least is within that error.
+_STEP, _LEAST = 0.05, 0.1
 
 
 def with_early_deaths_allowed_for(estimate: Estimate, cohort: CohortCounts, counts: EdgeCounts) -> Estimate:

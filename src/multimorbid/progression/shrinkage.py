@@ -10,8 +10,11 @@ import numpy as np
 _SPREAD, _SPREAD_WORTH = 0.3, 2
 """Before the data, members are taken to differ by a typical standard error or at most this, as if two had been seen."""
 _MEAN_SPREAD = 1.5
+"""Of the population's mean, before the data: as wide as the prior of any one log ratio."""
 _EM_STEPS = 40
+"""A fixed number, so that the time is bounded. EM is slow only where the likelihood of the spread is flat."""
 _FAMILY_SHARES = (0.0, 0.2, 0.4, 0.6, 0.8)
+"""Of the spread, the shares that may be common to a family. The likeliest is taken."""
 
 
 class Normal(NamedTuple):

@@ -14,9 +14,9 @@ from multimorbid.evaluation.landmarks import Landmarks
 from multimorbid.settings.progression import WINDOWS
 
 _FOLDS = 6  # One of these parts of the people says when to stop.
-_LEAF = 40
-_MOST_ROWS = 50_000
-_CONTROLS, _CONTROLS_A_CASE = 12_000, 20
+_LEAF = 40  # Twice scikit-learn's default, since most outcomes are rare.
+_MOST_ROWS = 50_000  # Keeps a fit to a few seconds, as there is one for every outcome and horizon.
+_CONTROLS, _CONTROLS_A_CASE = 12_000, 20  # With 20 controls a case, precision is 95% of that with all.
 
 
 def boosted_risks(

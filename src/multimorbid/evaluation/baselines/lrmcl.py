@@ -14,11 +14,11 @@ from scipy.special import log_softmax, logsumexp, softmax
 from multimorbid.evaluation.baselines.inputs import between_years, demographics, first_states, yearly
 from multimorbid.evaluation.landmarks import Landmarks
 
-_MOST_CLUSTERS = 4
+_MOST_CLUSTERS = 4  # Each has a chain over all joint states to estimate, so more would mostly fit noise.
 _FOLDS = 5  # One of these parts of the people chooses the number of clusters.
-_ROWS_TO_CHOOSE = 30_000
-_PRIOR_ROWS = 10.0
-_ITERATIONS, _TOLERANCE = 200, 5e-5
+_ROWS_TO_CHOOSE = 30_000  # The choice takes a fit for each number of clusters, so it uses a sample.
+_PRIOR_ROWS = 10.0  # A state seen fewer times than this moves mostly as if its conditions were independent.
+_ITERATIONS, _TOLERANCE = 200, 5e-5  # EM stops when the log-likelihood of a row gains less than this.
 
 
 class Mixture(NamedTuple):

@@ -11,10 +11,10 @@ from scipy.special import betaln, rel_entr
 from multimorbid.evaluation.baselines.inputs import between_years, demographics, first_states, yearly
 from multimorbid.evaluation.landmarks import Landmarks
 
-_MOST_PARENTS = 5
+_MOST_PARENTS = 5  # A node's table doubles with each, in every demographic group.
 _QUARTILES = (0.25, 0.5, 0.75)
-_PRIOR_ROWS = 10.0
-_SAMPLES = 500
+_PRIOR_ROWS = 10.0  # A group with fewer rows than this takes mostly the chance of all groups together.
+_SAMPLES = 500  # Stratified, so a chance is resolved to 0.2%.
 _CHUNK = 200
 
 
