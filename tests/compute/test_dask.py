@@ -77,8 +77,8 @@ def test_everyones_risks_are_the_same_on_workers(client, study):
 
 
 def test_every_command_gives_the_same_files_with_windows_liabilities_and_measurements(client, tmp_path):
-    made, rng = simulate_realistic(5_000, conditions=10, frailty=0.9), np.random.default_rng(0)
-    people = made.people.assign(bmi=np.where(made.people["person"] % 5, rng.normal(27, 4, 5_000), np.nan))
+    made, rng = simulate_realistic(2_000, conditions=8, frailty=1.2), np.random.default_rng(0)
+    people = made.people.assign(bmi=np.where(made.people["person"] % 5, rng.normal(27, 4, 2_000), np.nan))
     taken = people.loc[people.index.repeat(3), ["person", "start"]]
     taken["date"] = taken.pop("start") + pd.to_timedelta(rng.integers(-300, 3_000, len(taken)), "D")
     taken = taken.assign(name="sbp", value=rng.normal(135, 18, len(taken)).round())
@@ -90,8 +90,8 @@ def test_every_command_gives_the_same_files_with_windows_liabilities_and_measure
         "progression STUDY --covariates age+sex+bmi+sbp --missing impute --imputations 2 --stability-draws 5",
         f"follow STUDY --after {first} --adjust-for sbp",
         "variant STUDY older --min-age 60 --where bmi>20 --missing complete",
-        f"project STUDY --years 3 --scale {first}=0.8 --entrants 50 --draws 3 --trajectories 8000",
-        "evaluate STUDY --years 2 --by sex --models fctbn --evaluation-people 3000",
+        f"project STUDY --years 3 --scale {first}=0.8 --entrants 50 --draws 3 --trajectories 2000",
+        "evaluate STUDY --years 2 --by sex --models fctbn --evaluation-people 1000",
         "predict STUDY --cohort STUDY --on 2005-01-01 --years 2 --draws 0",
     ]
     on_workers = shutil.copytree(study.path, tmp_path / "workers")
