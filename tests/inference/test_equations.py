@@ -9,7 +9,7 @@ from scipy.integrate import quad
 
 from multimorbid.inference import Predictor, batch
 from multimorbid.inference._elementary import exp
-from multimorbid.inference.equations._kernels import time_in_stages
+from multimorbid.inference.equations.chances import time_in_stages
 from multimorbid.network import written_network
 from tests.inference.networks import (
     WINDOWS,
@@ -48,7 +48,7 @@ def test_the_vectorised_exponential():
 def test_time_in_stages_is_that_of_onsets_spread_over_each_step():
     grid, bounds = np.array([0, 0.1, 2.2, 3.9]), np.array([0, *WINDOWS, np.inf])
     spent, final = np.zeros((2, 3, 4, 1), np.float32)
-    time_in_stages(grid[:, None].copy(), 2, bounds, spent, final)
+    time_in_stages(grid[:, None], bounds, spent, final)
     for cohort in range(3):
         onsets = np.interp((np.arange(2000) + 0.5) / 2000, [0, 1], grid[cohort : cohort + 2])
         years = np.diff(np.clip(onsets[:, None] + bounds, *grid[2:]))
@@ -102,7 +102,7 @@ def test_nearly_every_risk_in_a_large_network_is_within_three_percent_of_samplin
     assert within_tolerance(found["ever"], true["ever"]).groupby(found["years"]).mean().min() >= 0.99
     # `present` also needs the deaths that follow each onset, and is the less accurate once many have died.
     present = within_tolerance(found["present"], true["present"], 2 * true["error"]).groupby(found["years"]).mean()
-    assert (present >= [0.99, 0.98, 0.93]).all(), present
+    assert (present >= [0.99, 0.99, 0.96]).all(), present
     assert (found["present"] <= found["ever"]).all()
 
 

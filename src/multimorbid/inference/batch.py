@@ -9,7 +9,7 @@ import pandas as pd
 from multimorbid.compute import map_tasks, one_blas_thread
 from multimorbid.confidence import Z_95
 from multimorbid.inference.course import Course, Marginals, batch_course
-from multimorbid.inference.equations import blocks_of, layout_of, solve_blocks, suits_equations
+from multimorbid.inference.equations import layout_of, schedule_of, solve_equations, suits_equations
 from multimorbid.inference.exact.independent import independent_marginals, is_independent
 from multimorbid.inference.exact.joint import CHEAPLY_EXACT, JointProcess, exact_course
 from multimorbid.inference.intervals import coefficient_draws, half_width_of, log_odds, share_interval
@@ -108,8 +108,8 @@ class Batch:
         network, layout = self.network, layout_of(self.network)
 
         def solve(some: People, longest: float) -> tuple[np.ndarray, np.ndarray]:
-            blocks = blocks_of(network, layout, some, self.years, longest)
-            return solve_blocks(layout, blocks, len(some), len(self.years), self.outcomes, self._by_delta)
+            schedule = schedule_of(network, layout, some, self.years, longest)
+            return solve_equations(layout, schedule, self.outcomes, self._by_delta)
 
         steps, sampling = (_LEEWAY_FOR_STEPS, _LEEWAY_FOR_SAMPLING) if self._is_large else (1, 1)
         enough = _ACCURATE_ENOUGH * steps
@@ -143,8 +143,8 @@ class Batch:
 
             return exactly
         if method == "equations":
-            blocks = list(blocks_of(network, layout_of(network), people, years, 2 * self._longest))
-            return lambda each: Marginals(*solve_blocks(layout_of(each), blocks, len(people), len(years), outcomes)[0])
+            schedule = schedule_of(network, layout_of(network), people, years, 2 * self._longest)
+            return lambda each: Marginals(*solve_equations(layout_of(each), schedule, outcomes)[0])
         return self._sampler(network, people, samples)
 
     def _sampler(self, network: Network, people: People, samples: int | None) -> Solve:

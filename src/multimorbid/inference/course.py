@@ -6,7 +6,7 @@ import numpy as np
 
 from multimorbid.inference.people import People, Profiles
 from multimorbid.network import Network, rates_from
-from multimorbid.network.design import CLOCKS
+from multimorbid.network.design import CLOCKS, multiply
 
 MIDDLE = np.array([0.5])
 GAUSS_POINTS = 0.5 + np.array([-1.0, 1.0]) * np.sqrt(3) / 6
@@ -65,17 +65,29 @@ def batch_course(network: Network, people: People, years: np.ndarray) -> Course:
     return course_of(network, people.profiles, len(people), years, longest_step(network, 1.0), breaks=breaks)
 
 
-def columns_at(network: Network, profiles: Profiles, years_on: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The baseline and modifier columns, each people × … × columns, at people × … years from now."""
-    if not network.design.factors:
-        return (np.ones((*years_on.shape, 1)),) * 2
-    each, used = years_on.size // len(years_on), network.design.variables
-    columns = {name: np.repeat(values, each) for name, values in profiles.items() if name in used or name == "age"}
-    if "age" in columns:
-        columns.setdefault("entry_age", columns["age"])
-    columns |= {clock: columns[clock] + years_on.ravel() for clock in CLOCKS if clock in columns}
+def columns_at(
+    network: Network, profiles: Profiles, years_on: np.ndarray, person: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The baseline and modifier columns, along a last axis, at so many years from now.
+
+    `person` says whose each time is. Without it, people lie along the first axis.
+    """
+    design, now = network.design, dict(profiles)
+    if "age" in now:
+        now.setdefault("entry_age", now["age"])
+    rows, values = (np.indices(years_on.shape)[0] if person is None else person).ravel(), {}
+    for place, factor in enumerate(design.factors):
+        variables = {each.variable for each in getattr(factor, "factors", [factor])}
+        if variables.isdisjoint(CLOCKS):  # It is worked out once for each person.
+            values[place] = factor.columns(now).take(rows, axis=0)
+        else:
+            later = {name: now[name][rows] for name in variables}
+            values[place] = factor.columns(
+                later | {name: later[name] + years_on.ravel() for name in variables & {*CLOCKS}}
+            )
     baseline, modifiers = (
-        values.reshape(*years_on.shape, values.shape[1]) for values in network.design.columns(columns)
+        multiply(columns, values, len(rows)).reshape(*years_on.shape, len(columns))
+        for columns in map(design.expand, (design.baseline_terms, design.modifier_terms))
     )
     return baseline, modifiers
 

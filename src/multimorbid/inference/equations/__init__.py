@@ -4,8 +4,8 @@ They follow, among those still alive, the chance that each condition has begun a
 the onsets that may have happened by then: over the scores together, and over each parent almost on its own.
 """
 
-from multimorbid.inference.equations.blocks import blocks_of
 from multimorbid.inference.equations.layout import layout_of, suits_equations
-from multimorbid.inference.equations.stepping import solve_blocks
+from multimorbid.inference.equations.schedule import schedule_of
+from multimorbid.inference.equations.stepping import solve_equations
 
-__all__ = ["blocks_of", "layout_of", "solve_blocks", "suits_equations"]
+__all__ = ["layout_of", "schedule_of", "solve_equations", "suits_equations"]

@@ -1,159 +1,323 @@
-"""The joint distribution of the scores over a person's possible futures, by its first two moments.
+"""The joint distribution of the scores over a person's possible futures.
 
-New onsets make the counts vary, and by more than chance, as each raises the rates of others. The exponentials of the
-damped counts are taken as jointly log-normal, which is exact for coefficients of 0, 1 and 2 on a positive count.
+What new conditions add to any score is made up of a few *tallies*: their lasting weights in each score, their number,
+and their number in each window. The tallies vary by chance, and by *clumping*, as each onset raises the rates of
+others. From their moments, `counts.py` finds the mean of exp(power × damped count) for each score, and how it responds
+to each tally. These are then taken as jointly log-normal, which is exact for an outcome whose coefficient is the power.
 """
 
 from typing import NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 
+from multimorbid.inference.equations._vectors import (
+    Vector,
+    Vectors,
+    clip,
+    dot,
+    exponentiate,
+    inlined,
+    log,
+    multiply,
+    same_for_all,
+    subroutine,
+    zero_rows,
+    zeros,
+)
+from multimorbid.inference.equations.state import Chances
 from multimorbid.inference.wiring import plain
 
-_GENERATIONS = 3
-_LEAST_VARIANCE = 1e-4  # Keeps a slope between two points clear of rounding.
+_GENERATIONS = 3  # Of onsets that bring on onsets within one step.
+_FEW = 1e-4  # A number of onsets too small to matter, which keeps a ratio of two such clear of rounding.
+# A score's power is the conditions' mean coefficient if they agree on its sign, and it is not so near 0 that the power
+# would be lost to rounding. Otherwise it is 1.
+_AGREED, _LEAST_POWER = 2.0, 0.1
+_POOLED = (
+    0.1  # Few onsets may be long-standing yet, so in finding their clumping this share of all are pooled with them.
+)
+_ONE_SIGNED = 0.98  # A count is taken as never negative if this share of its weights' total size is positive.
+
+
+class ScoreTerms(NamedTuple):
+    weights: np.ndarray
+    """Stages × conditions × scores."""
+    effects: np.ndarray
+    """Outcomes × scores."""
+    variance: np.ndarray
+    """Outcomes × pairs of scores: from their covariances to the variance of each log rate."""
+    power: np.ndarray
+    typical_weight: np.ndarray
+    is_positive: np.ndarray
+    makeup: np.ndarray
+    """Scores × tallies."""
+    tallied: np.ndarray
+    """Lasting tallies × conditions. The last row is of ones, for the number of new conditions."""
+    summed: np.ndarray
+    """Rows × conditions: each score's lasting weights to the powers 1 to 4, and then its coefficients."""
+    summed_means: np.ndarray
+    products: np.ndarray
+    """Of each pair of lasting tallies."""
+    responding: np.ndarray
+    """Each lasting tally's weights times each score's coefficients."""
+    lags: np.ndarray
+    """See `_lags`."""
 
 
 class Moments(NamedTuple):
-    """At the middle of a step. Each is scores × people, or scores × scores × people."""
+    """At the middle of a step."""
 
-    counts: np.ndarray
-    centre: np.ndarray
-    covariance: np.ndarray
-    """These two are of the damped counts."""
-    jump: np.ndarray
-    """What a unit of weight adds to each damped count, when a condition begins."""
-    feedback: np.ndarray
-    """What a unit more of the second count adds to the first, through the onsets of this step."""
-    clumping: np.ndarray
-    """The covariance of the counts that this step's feedback has added."""
-
-
-class ScoreModel:
-    def __init__(self, weights: np.ndarray, effects: np.ndarray, bounds: np.ndarray) -> None:
-        """`weights` is stages × conditions × scores, `effects` outcomes × scores, and `bounds` the stages' years."""
-        self.weights, self.effects, self.count = plain(weights), plain(effects), effects.shape[1]
-        self.pairs = np.triu_indices(self.count)
-        self.counts = _Sum(weights)
-        self._powers = _Sum(np.concatenate([weights[..., None] * weights[..., None, :], weights[..., None] ** 3], -1))
-        self._responses = _Sum(weights[..., None] * effects[:-1, None])
-        sizes = np.abs(weights).reshape(len(weights) * weights.shape[1], self.count)
-        self._typical_weight = plain(((sizes**3).sum(axis=0) + 1e-9) / ((sizes**2).sum(axis=0) + 1e-9))[:, None]
-        lasts = weights[-1].any(axis=0)
-        self.lasting = plain(np.outer(lasts, lasts))[..., None]
-        self.lasts, self._recent = plain(lasts)[:, None], np.flatnonzero(~lasts & weights.any(axis=(0, 1)))
-        windows = np.abs(weights[..., self._recent]).sum(axis=1).argmax(axis=0)
-        later, self._lags = _lags(bounds[windows], bounds[windows + 1])
-        self._later = plain(np.tile(lasts, (self.count, 1)))[..., None]
-        self._later[np.ix_(self._recent, self._recent)] = later[..., None]
-
-    def on_pairs(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        """The rows that give leftᵀ V right, for rows of each, when applied to the `pairs` of a symmetric V."""
-        one, other = self.pairs
-        return plain((left[:, one] * right[:, other] + left[:, other] * right[:, one]) / (1 + (one == other)))
-
-    def jump(self, slope: np.ndarray) -> np.ndarray:
-        return np.log(1 + slope * self._typical_weight) / self._typical_weight
-
-    def moments(
-        self,
-        held: np.ndarray,
-        swings: np.ndarray,
-        stock: np.ndarray,
-        free: np.ndarray,
-        newest: np.ndarray,
-        clumped: np.ndarray,
-    ) -> Moments:
-        """`stock` (conditions × stages × people) has the chances of new conditions, and `newest` those of this step.
-
-        `held` and `swings` have the mean and variance over the step of the counts that each person started with, and
-        `clumped` the clumping of earlier steps.
-        """
-        total = 1 - free
-        counts = held + self.counts(total, {window: stock[:, window] for window in self.counts.windows})
-        powers = self._powers(total * free, {window: stock[:, window] * free for window in self._powers.windows})
-        chance, cubes = powers[:, :-1], powers[:, -1]
-        earlier, by_chance = chance + clumped, np.abs(_diagonal(chance)) + _LEAST_VARIANCE
-        variance = np.abs(_diagonal(earlier)) + _LEAST_VARIANCE
-        # The skew grows with the variance as a negative binomial's does.
-        mean, slope = _two_points(counts, variance, cubes / by_chance * (2 * variance / by_chance - 1))
-        feedback = self._responses(newest, {window: stock[:, window] for window in self._responses.windows}) * slope
-        covariance = earlier
-        for _ in range(_GENERATIONS):
-            clumping = self._clumping(feedback, covariance, chance)
-            covariance = earlier + clumping
-        _diagonal(covariance)[:] += swings
-        covariance = np.log(np.maximum(1 + covariance * slope * slope[:, None], 0.2))
-        return Moments(
-            counts, np.log(mean) - _diagonal(covariance) / 2, covariance, self.jump(slope), feedback, clumping
-        )
-
-    def _clumping(self, feedback: np.ndarray, covariance: np.ndarray, chance: np.ndarray) -> np.ndarray:
-        """The covariance from pairs of onsets, of which the later was made likelier by what went with the earlier."""
-        pairs, recent = np.einsum("abp,bcp->acp", feedback, covariance) * self._later, self._recent
-        if len(recent):
-            among, sizes = np.ix_(recent, recent), _diagonal(chance)[recent] + 1e-9
-            # What the earlier did to the later depends on the window that it was in then, and not on that of now.
-            ordered = pairs[among] + np.einsum("abp,abc->acp", feedback[among], self._lags) * sizes
-            # A recent onset counts in the lasting scores too.
-            pairs[:, recent] = np.einsum("sap,acp->scp", chance[:, recent] / sizes, ordered)
-        return pairs + pairs.swapaxes(0, 1)
+    at_start: Vectors
+    """The tallies' means at its start."""
+    mean: Vectors
+    chance: Vectors
+    clumping: Vectors
+    clumped: Vectors
+    """Of the tallies: their covariance by chance, by this step's clumping, and by that of earlier steps."""
+    covariance: Vectors
+    """The sum of those."""
+    sums: Vectors
+    """`ScoreTerms.summed`, over the new conditions."""
+    sensitivity: Vectors
+    """Tallies × scores: what a unit more of a damped count adds to a tally, through the onsets of this step."""
+    feedback: Vectors
+    """Tallies × tallies: the same for a unit more of a tally."""
+    centre: Vectors
+    last_centre: Vectors
+    """What the rates were last averaged with."""
+    response: Vectors
+    """Scores × tallies: what a unit more of a tally adds to a damped count, in the scale of the power."""
+    damped_covariance: Vectors
+    lift_terms: Vectors
+    """What a unit of lasting weight adds to each damped count, and then the covariance of each pair."""
+    work: Vectors
+    """Rows that any subroutine may overwrite."""
 
 
-def _lags(begins: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For an onset in window a and one in c: the chance that the first is the later, and a × b × c, the chance that it
-    came while the second was in b. From that is taken the first chance where b is c, which is counted already.
+def score_terms(weights: np.ndarray, effects: np.ndarray, bounds: np.ndarray) -> ScoreTerms:
+    lasting, of_onsets = weights[-1].T, effects[:-1].T
+    lasts, usual = lasting.any(axis=1), of_onsets.mean(axis=1)
+    tallied = np.vstack([lasting[lasts], np.ones(lasting.shape[1])])
+    by_window = (weights[:-1] - weights[-1]).mean(axis=1).T
+    one, other = np.tril_indices(len(tallied))
+    sizes, summed = np.abs(lasting) + 1e-3, np.vstack([lasting, lasting**2, lasting**3, lasting**4, of_onsets])
+    return ScoreTerms(
+        weights=plain(weights),
+        effects=plain(effects),
+        variance=on_pairs(effects, effects),
+        power=plain(np.where(np.abs(usual) > np.maximum(_AGREED * of_onsets.std(axis=1), _LEAST_POWER), usual, 1)),
+        typical_weight=plain(np.where(lasts, (sizes**3).sum(axis=1) / (sizes**2).sum(axis=1), 1)),
+        is_positive=weights.clip(0).sum(axis=(0, 1)) > _ONE_SIGNED * np.abs(weights).sum(axis=(0, 1)),
+        makeup=plain(np.hstack([np.eye(len(lasts))[:, lasts], np.zeros((len(lasts), 1)), by_window])),
+        tallied=plain(tallied),
+        summed=plain(summed),
+        summed_means=plain(summed.mean(axis=1)),
+        products=plain(tallied[one] * tallied[other]),
+        responding=plain((tallied[:, None] * of_onsets).reshape(-1, lasting.shape[1])),
+        lags=_lags(bounds[:-2], bounds[1:-1]),
+    )
+
+
+def on_pairs(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """The rows that give leftᵀ V right, for rows of each, when applied to the lower triangle of a symmetric V."""
+    one, other = np.tril_indices(left.shape[1])
+    return plain((left[:, one] * right[:, other] + left[:, other] * right[:, one]) / (1 + (one == other)))
+
+
+def _lags(begins: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """For an onset now in window a and one in c, a × b × c has the chance that the first came while the second was in
+    b. A further b has the chance that the first is the later, which is taken off the chance where b is c.
     """
-
     years = np.concatenate([[0], begins, ends])[:, None, None]
     areas = [np.maximum(c - a[:, None] - years, 0) ** 2 / 2 for c in (ends, begins) for a in (begins, ends)]
     beyond = (areas[0] - areas[1] - areas[2] + areas[3]) / np.outer(ends - begins, ends - begins)
-    within = (beyond[1 : 1 + len(ends)] - beyond[1 + len(ends) :]).swapaxes(0, 1)
-    return beyond[0], plain(within - beyond[0][:, None] * np.eye(len(ends)))
+    within, later = (beyond[1 : 1 + len(ends)] - beyond[1 + len(ends) :]).swapaxes(0, 1), beyond[0][:, None]
+    return plain(np.concatenate([within - later * np.eye(len(ends)), later], axis=1))
 
 
-def settled(surprise: np.ndarray, feedback: np.ndarray) -> np.ndarray:
-    """The change in the counts, once a `surprise` in them has fed back on itself."""
-    change = surprise
-    for _ in range(4):
-        change = surprise + np.einsum("abp,bp->ap", feedback, change)
-    return change
+@register_jitable
+def new_moments(terms: ScoreTerms) -> Moments:
+    scores, tallies = terms.makeup.shape
+    longest = max(len(terms.effects), tallies * tallies, tallies * scores, 6)  # Quadrature takes 6 points.
+    return Moments(
+        zeros(tallies),
+        zeros(tallies),
+        zero_rows(tallies, tallies),
+        zero_rows(tallies, tallies),
+        zero_rows(tallies, tallies),
+        zero_rows(tallies, tallies),
+        zeros(5 * scores),
+        zero_rows(tallies, scores),
+        zero_rows(tallies, tallies),
+        zeros(scores),
+        zeros(scores),
+        zero_rows(scores, tallies),
+        zero_rows(scores, scores),
+        zeros(scores + terms.variance.shape[1]),
+        zero_rows(max(tallies, 8), longest),
+    )
 
 
-def _two_points(mean: np.ndarray, variance: np.ndarray, skew: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The mean of exp(damped count) and its relative slope, by the two points that match the count's three moments."""
-    half = np.sqrt(skew * skew / 4 + variance)
-    above = half + skew / 2
-    points = np.stack([mean + above, mean + above - 2 * half])
-    high, low = (1 + np.maximum(points, 0)) / (1 - np.minimum(points, 0))
-    slope = (high - low) / (2 * half)
-    average = np.maximum(high - slope * above, low)
-    return average, slope / average
+@subroutine
+def _tally_means(terms: ScoreTerms, chances: Chances, gained: Vectors, mean: Vectors) -> None:
+    """`gained` is left with the chance of each new condition."""
+    lasting, conditions = terms.tallied.shape
+    for condition in range(conditions):
+        gained[condition] = 1.0 - chances.free[condition]
+    multiply(terms.tallied, gained, mean)
+    for window in range(len(mean) - lasting):
+        mean[lasting + window] = dot(terms.tallied[lasting - 1], chances.stock[window])
 
 
-def _diagonal(matrices: np.ndarray) -> np.ndarray:
-    return np.einsum("aap->ap", matrices)
+@subroutine
+def tally(terms: ScoreTerms, chances: Chances, newest: Vectors, moments: Moments) -> None:
+    """All that needs a sum over the conditions. `newest` has the chances of this step's own onsets."""
+    (lasting, conditions), (scores, tallies) = terms.tallied.shape, terms.makeup.shape
+    free, stock, chance = chances.free, chances.stock, moments.chance
+    each, sums = moments.work[0], moments.work[1]
+    _tally_means(terms, chances, each, moments.mean)
+    multiply(terms.summed, each, moments.sums)
+    for condition in range(conditions):
+        each[condition] *= free[condition]
+    multiply(terms.products, each, sums)
+    for one in range(lasting):
+        for other in range(one + 1):
+            chance[one, other] = chance[other, one] = sums[one * (one + 1) // 2 + other]
+    multiply(terms.responding, newest, sums)
+    for one in range(lasting):
+        for score in range(scores):
+            moments.sensitivity[one, score] = sums[one * scores + score]
+
+    for one in range(lasting, tallies):
+        in_window = stock[one - lasting]
+        multiply(terms.summed[4 * scores :], in_window, moments.sensitivity[one])
+        for condition in range(conditions):
+            each[condition] = in_window[condition] * free[condition]
+        multiply(terms.tallied, each, chance[one])
+        for other in range(lasting, one + 1):
+            chance[one, other] = -dot(in_window, stock[other - lasting])
+        chance[one, one] += moments.mean[one]
+        for other in range(one):
+            chance[other, one] = chance[one, other]
+    for one in range(tallies):
+        for other in range(tallies):
+            moments.covariance[one, other] = chance[one, other] + moments.clumped[one, other]
 
 
-class _Sum:
-    """Σ over conditions and stages of `values` × chances. Most values repeat, or are the same in every stage."""
+@subroutine
+def add_clumping(terms: ScoreTerms, moments: Moments) -> None:
+    """The covariance from pairs of onsets, of which the later was made likelier by what went with the earlier."""
+    lasting, (scores, tallies) = len(terms.tallied), terms.makeup.shape
+    feedback, chance, covariance, pairs = moments.feedback, moments.chance, moments.covariance, moments.work
+    windows = tallies - lasting
+    for one in range(tallies):
+        for other in range(tallies):
+            total = same_for_all(0.0)
+            for score in range(scores):
+                total += moments.sensitivity[one, score] * moments.response[score, other]
+            feedback[one, other] = total
+    for _ in range(_GENERATIONS):
+        for later in range(tallies):
+            for earlier in range(tallies):
+                pairs[later, earlier] = dot(feedback[later], covariance[earlier])
+        for c in range(windows):
+            earlier = lasting + c
+            for one in range(lasting):
+                pairs[one, earlier] = same_for_all(0.0)
+            for a in range(windows):
+                # What the earlier did to the later depends on the window that it was in then, and not on that of now.
+                later = lasting + a
+                ordered = pairs[later, earlier] * terms.lags[a, windows, c]
+                for b in range(windows):
+                    ordered += feedback[later, lasting + b] * terms.lags[a, b, c] * chance[earlier, earlier]
+                pairs[later, earlier] = ordered
+                for one in range(lasting):  # A recent onset counts in the lasting tallies too.
+                    pairs[one, earlier] += ordered * chance[one, later] / (chance[later, later] + 1e-9)
+        for one in range(tallies):
+            for other in range(tallies):
+                moments.clumping[one, other] = clumping = pairs[one, other] + pairs[other, one]
+                covariance[one, other] = chance[one, other] + moments.clumped[one, other] + clumping
 
-    def __init__(self, values: np.ndarray) -> None:
-        self._shape = values.shape[2:]
-        flat = values.reshape(*values.shape[:2], np.prod(self._shape, dtype=int)).swapaxes(1, 2)
-        self._lasting = _distinct(flat[-1])
-        self.windows = {window: _distinct(more) for window, more in enumerate(flat[:-1] - flat[-1]) if more.any()}
 
-    def __call__(self, total: np.ndarray, by_window: dict[int, np.ndarray]) -> np.ndarray:
-        """From conditions × people: the chances in all stages, and in each of the `windows`."""
-        rows, place = self._lasting
-        sums = (rows @ total).take(place, axis=0)
-        for window, (rows, place) in self.windows.items():
-            sums += (rows @ by_window[window]).take(place, axis=0)
-        return sums.reshape(*self._shape, total.shape[1])
+@subroutine
+def end_step(terms: ScoreTerms, chances: Chances, newest: Vectors, moments: Moments) -> None:
+    """Carry the means and the clumping to the end of the step.
+
+    Deaths thin the onsets, and the pairs of them by more: those in clumps are the most ill. Against sampling, each
+    onset of a pair is lost at about twice the usual rate.
+    """
+    lasting, clumped = len(terms.tallied), moments.clumped
+    had = moments.at_start[lasting - 1]
+    _tally_means(terms, chances, moments.work[0], moments.at_start)
+    older = moments.at_start[lasting - 1] - dot(terms.tallied[lasting - 1], newest)
+    kept = clip((older + 10 * _FEW) / (had + 10 * _FEW), 0.0, 1.0)
+    kept *= kept
+    for one in range(lasting):
+        for other in range(lasting):
+            clumped[one, other] = (clumped[one, other] * kept + 2.0 * moments.clumping[one, other]) * kept
 
 
-def _distinct(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    keys = [row.tobytes() for row in rows + 0.0]
-    indices = {key: place for place, key in enumerate(dict.fromkeys(keys))}
-    return plain(rows[[keys.index(key) for key in indices]]), np.array([indices[key] for key in keys], int)
+@inlined
+def through_power(change: Vector, power: float) -> Vector:
+    """From a relative change in exp(power × damped count), divided by the power, to the change in the damped count."""
+    return log(max(1.0 + power * change, 0.2)) / power  # Linear responses are trusted only so far towards 0.
+
+
+@inlined
+def mean_weight(terms: ScoreTerms, moments: Moments, row: int) -> Vector:
+    """Of a row of `summed`, over a person's new conditions. Before there are any it is over all."""
+    return (moments.sums[row] + _FEW * terms.summed_means[row]) / (moments.mean[len(terms.tallied) - 1] + _FEW)
+
+
+@subroutine
+def relative_clumping(terms: ScoreTerms, moments: Moments) -> Vector:
+    """By what share those who have one new condition have more of the others."""
+    number = len(terms.tallied) - 1
+    clumping = moments.clumped[number, number] + moments.clumping[number, number]
+    return min(max(clumping / (moments.mean[number] * moments.mean[number] + _FEW * _FEW), 0.0), 1.0)
+
+
+@subroutine
+def find_lifts(terms: ScoreTerms, moments: Moments, lifts: Vectors) -> None:
+    """Fill the covariance of the damped counts, the `lift_terms`, and `lifts` with what those terms leave out.
+
+    Those with an onset in some stage have its weights, and the other onsets that clump with it. That is the mean lift.
+    Each condition's differs from it as its weights and coefficients differ from the mean.
+    """
+    number, (scores, tallies) = len(terms.tallied) - 1, terms.makeup.shape
+    response, damped, power = moments.response, moments.damped_covariance, terms.power
+    row, counted, excess = moments.work[0], moments.work[1], moments.work[2]
+    for one in range(scores):
+        for each in range(tallies):
+            row[each] = dot(response[one], moments.covariance[each])
+        for other in range(one + 1):
+            pair = through_power(dot(response[other], row), power[one] * power[other])
+            damped[one, other] = damped[other, one] = moments.lift_terms[scores + one * (one + 1) // 2 + other] = pair
+    for score in range(scores):
+        row[score] = mean_weight(terms, moments, 4 * scores + score)
+    for score in range(scores):
+        slope, weight = dot(terms.makeup[score, :number], response[score]), terms.typical_weight[score]
+        moments.lift_terms[score] = through_power(slope * weight, power[score]) / weight
+        counted[score] = mean_weight(terms, moments, score) * moments.lift_terms[score] + dot(damped[score], row)
+    for stage in range(len(lifts)):
+        own, in_stage = number + 1 + stage, moments.mean[number]
+        for each in range(tallies):
+            row[each] = moments.clumped[number, each] + moments.clumping[number, each]
+        for window in range(number + 1, tallies):
+            in_stage -= moments.mean[window]
+            for each in range(tallies):
+                row[each] -= moments.clumping[window, each]
+        for each in range(tallies):
+            if own < tallies:
+                row[each] = moments.clumping[own, each] / (moments.mean[own] + _FEW)
+            else:
+                of_all = moments.clumped[number, each] + moments.clumping[number, each]
+                row[each] = (row[each] + _POOLED * of_all) / (in_stage + _POOLED * moments.mean[number] + _FEW)
+        for score in range(scores):
+            change = dot(terms.makeup[score, :number], response[score]) * mean_weight(terms, moments, score)
+            change += dot(response[score], row)
+            if own < tallies:
+                change += response[score, own]
+            excess[score] = through_power(change, power[score]) - counted[score]
+        multiply(terms.effects, excess, lifts[stage])
+        exponentiate(lifts[stage])

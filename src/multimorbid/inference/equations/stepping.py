@@ -4,257 +4,209 @@ A step guesses the rates, carries the chances to its middle, averages the rates 
 of the guess, and carries the chances to its end.
 """
 
-from collections.abc import Iterable
-from typing import NamedTuple
-
 import numpy as np
 
-from multimorbid.inference.equations import _kernels
-from multimorbid.inference.equations.blocks import Block
+from multimorbid.compute import kernel
+from multimorbid.inference._elementary import exp
+from multimorbid.inference.course import GAUSS_POINTS
+from multimorbid.inference.equations._vectors import (
+    WIDTH,
+    Vectors,
+    as_vectors,
+    by_person,
+    exponentiate,
+    fill,
+    fill_rows,
+    multiply,
+    same_for_all,
+    subroutine,
+    zero_rows,
+    zeros,
+)
+from multimorbid.inference.equations.chances import carry, time_in_stages
+from multimorbid.inference.equations.counts import average_counts
+from multimorbid.inference.equations.deaths import Deaths, allow_for_company, new_deaths, weigh_deaths
+from multimorbid.inference.equations.edges import find_gains, keep_to_the_free, multiply_gains
+from multimorbid.inference.equations.errors import add_errors, judge, runaway
+from multimorbid.inference.equations.held import add_held, join_to_stock, list_held, new_held
 from multimorbid.inference.equations.layout import Layout
-from multimorbid.inference.equations.scores import Moments, settled
-from multimorbid.inference.wiring import plain
-from multimorbid.network.terms import damped
+from multimorbid.inference.equations.rates import add_incidence, average_over_scores, correct_rates, guess_rates
+from multimorbid.inference.equations.schedule import Schedule
+from multimorbid.inference.equations.scores import (
+    Moments,
+    add_clumping,
+    end_step,
+    find_lifts,
+    new_moments,
+    relative_clumping,
+    tally,
+)
+from multimorbid.inference.equations.state import (
+    Chances,
+    Rates,
+    Step,
+    Totals,
+    new_chances,
+    new_rates,
+    new_step,
+    new_totals,
+)
+from multimorbid.inference.equations.uncertainty import add_spread, errors_of_log_odds
 
-_TINY = 1e-20
-_TOLERANCES = np.float32(0.03), np.float32(0.0005)
-"""A risk is accurate enough within this share of itself, or this much."""
-# The onsets that a condition leads to may be fatal too. Leaving that out costs about this share of their part.
-_INDIRECT_DEATHS = 0.2
-_RUNAWAY = 5.0  # Set against sampling in a written network of bursts, and checked on a fitted one.
+_BETWEEN_POINTS = float(GAUSS_POINTS[1] - GAUSS_POINTS[0])
 
 
-def solve_blocks(
-    layout: Layout, blocks: Iterable[Block], people: int, times: int, outcomes: np.ndarray, with_reach: bool = False
+def solve_equations(
+    layout: Layout, schedule: Schedule, outcomes: np.ndarray, with_uncertainty: bool = False
 ) -> tuple[np.ndarray, np.ndarray]:
     """The answers, and for each person the size of their likely errors, where 1 is the tolerance.
 
-    The answers are present, ever and error, each people × times × `outcomes`. `with_reach` adds, for the first two, the
-    standard error of the log odds that comes from the fit.
+    The answers are present, ever and error, each people × times × `outcomes`. `with_uncertainty` adds, for the first
+    two, the standard error of the log odds that comes from the fit.
     """
-    found = np.empty((5 if with_reach else 3, people, times, len(outcomes)), np.float32)
-    powers = np.zeros(people, np.float32)
-    for block in blocks:
-        chances = _Chances(layout, block, with_reach)
-        for steps in range(len(block.grid)):
-            if steps:
-                chances.take_step(steps - 1)
-            for mark, arrived in enumerate(block.marks[:, : len(block.rows)] == steps):
-                if arrived.any():
-                    rows, power = block.rows[arrived], chances.record(np.flatnonzero(arrived), outcomes, mark, found)
-                    powers[rows] = np.maximum(powers[rows], power)
-    return found, powers**0.25
+    people, times = schedule.marks.shape
+    found = np.empty((5 if with_uncertainty else 3, people, times, len(outcomes)), np.float32)
+    powers = np.zeros((times, people), np.float32)
+    _solve(layout, schedule, outcomes.astype(np.uint64), found, powers)
+    return found, powers.max(axis=0) ** 0.25
 
 
-class _Step(NamedTuple):
-    number: int
-    span: np.ndarray
-    middle: np.ndarray
-    modifiers: np.ndarray
-    rise: np.ndarray
-    """How much each baseline log rate rises over the step."""
-    log_ratios: np.ndarray
-    """The lasting effect of each edge."""
-    log_rates: np.ndarray
-    counts: np.ndarray
-    swings: np.ndarray
-    """These three are of the conditions that each person started with. The first is without the scores."""
-    spent: np.ndarray
-    shares: np.ndarray
-    final_shares: np.ndarray
-    """For the onsets of each step so far, by stage: their years in it, and their share on average and at the end."""
+@kernel()
+def _solve(layout: Layout, schedule: Schedule, outcomes: np.ndarray, found: np.ndarray, powers: np.ndarray) -> None:
+    bounds, baseline, scores, edges, fatal, uncertainty = layout
+    (stages, conditions, count), longest = scores.weights.shape, schedule.grid.shape[1] - 1
+    step = new_step(conditions + 1, len(edges.child), count, stages, longest)
+    now, middle = new_chances(conditions, stages, longest), new_chances(conditions, stages, longest)
+    moments, rates, deaths = new_moments(scores), new_rates(conditions + 1, stages), new_deaths(conditions, stages)
+    totals, held, answers = new_totals(conditions + 1), new_held(conditions, stages), zero_rows(6, conditions + 1)
+    gains, gained, work = zeros(len(edges.child)), zeros(conditions + 1), zeros(conditions + 1)
+    columns, modifiers = zero_rows(2, baseline.shape[1]), zeros(edges.lasting.shape[1])
+    slopes, with_uncertainty = zero_rows(2, uncertainty.widest), len(found) > 3
+
+    for group in range(len(schedule.rows)):
+        rows, grid, first = schedule.rows[group], schedule.grid[group], schedule.first[group]
+        entries = list_held(schedule.years_since, schedule.possible, rows, held, totals)
+        _start_afresh(now, moments, rates, deaths, totals)
+        alive, through_edges = same_for_all(1.0), same_for_all(0.0)
+        for done in range(schedule.first[group + 1] - first + 1):
+            if done:
+                number, newest = done - 1, middle.onsets_past_first[done - 1]
+                _read_columns(schedule.baseline, schedule.modifiers, first + number, columns, modifiers)
+                _begin_step(grid[: done + 1], bounds, baseline, columns, step)
+                multiply(edges.lasting, modifiers, step.ratios)
+                add_held(held, entries, grid[number : done + 1], bounds, edges, scores.weights, step)
+                exponentiate(step.ratios)
+
+                # Guess, from the last step's new conditions.
+                average_counts(scores, step.held_counts, moments)
+                guess_rates(scores, step, moments, totals.can_begin, rates)
+                find_lifts(scores, moments, rates.lifts)
+                weigh_deaths(fatal, step, now.free, moments, rates, deaths)
+                carry(now, step, number, 0.5, rates.current, deaths, fatal.first_window, middle, work)
+
+                # Average. Clumping needs the counts' response, and then changes it.
+                tally(scores, middle, newest, moments)
+                average_counts(scores, step.held_counts, moments)
+                add_clumping(scores, moments)
+                average_counts(scores, step.held_counts, moments)
+                find_lifts(scores, moments, rates.lifts)
+                weigh_deaths(fatal, step, middle.free, moments, rates, deaths)
+                average_over_scores(scores, moments, rates)
+                find_gains(edges, step, middle, rates, moments.lift_terms, deaths.hardy, gains)
+                multiply_gains(edges, gains, middle.free, rates)
+                keep_to_the_free(edges, middle, moments.lift_terms, totals.can_begin, rates, work)
+                allow_for_company(fatal, gains, relative_clumping(scores, moments), middle, deaths)
+                through_edges = correct_rates(scores, step, number, bounds, moments, newest, rates)
+
+                # Add the step's risks, and move to its end.
+                hazard = rates.current[conditions] * step.times[0]
+                add_incidence(step, rates, deaths.spared, now.free, alive, gained, totals.ever)
+                missed = runaway(scores, moments, alive * exp(-0.5 * hazard))
+                add_errors(gained, step.rise, rates, hazard, missed, totals.error)
+                if with_uncertainty:
+                    join_to_stock(held, entries, middle)
+                    given = columns[0], moments.centre, modifiers
+                    add_spread(uncertainty, edges, step, given, middle, gained, totals.spread, slopes)
+                alive *= exp(-hazard)
+                carry(now, step, number, 1.0, rates.current, deaths, fatal.first_window, now, work)
+                end_step(scores, now, now.onsets_past_first[number], moments)
+            if _any_arrived(schedule.marks, rows, done):
+                answers[5, 0] = judge(totals, now.free, alive, through_edges, answers)
+                if with_uncertainty:
+                    errors_of_log_odds(uncertainty, totals, alive, answers)
+                _record(schedule.marks, rows, done, outcomes, by_person(answers), found, powers)
 
 
-class _Chances:
-    """Where a block's people may be by now. Chances of conditions are of new ones, among the living."""
+@subroutine
+def _start_afresh(now: Chances, moments: Moments, rates: Rates, deaths: Deaths, totals: Totals) -> None:
+    """Reset all that one step leaves for the next."""
+    for values in (totals.ever, totals.error, totals.spread, rates.by_scores):
+        fill(values, 0.0)
+    for values in (moments.mean, moments.at_start, moments.sums, moments.last_centre):
+        fill(values, 0.0)
+    for rows in (moments.clumping, moments.clumped, moments.covariance):
+        fill_rows(rows, 0.0)
+    for values in (now.free, deaths.spared, deaths.company, rates.by_parents):
+        fill(values, 1.0)
 
-    def __init__(self, layout: Layout, block: Block, with_reach: bool) -> None:
-        self._layout, self._block = layout, block
-        conditions, scores, steps = layout.conditions, layout.scores.count, len(block.grid) - 1
-        self._alive, self._free, self._spared = self._full(1), self._full(1, conditions), self._full(1, conditions)
-        self._ever, self._doubt = self._full(0, conditions + 1), self._full(0, conditions + 1)
-        self._spread = self._full(0, conditions + 1) if with_reach else None
-        self._through_edges, self._by_company = self._full(0), self._full(1)
-        self._cohorts, self._carried = np.empty((2, conditions, steps, 2, len(self._alive)), np.float32)
-        self._stock = np.empty((conditions, len(layout.stages), len(self._alive)), np.float32)
-        # What the last step found, from which the next one's rates are guessed.
-        self._new_counts, self._damped = self._full(0, scores), self._full(0, scores)
-        self._clumped, self._covariance = self._full(0, scores, scores), self._full(0, scores, scores)
-        self._by_scores, self._by_parents = self._full(0, conditions + 1), block.can_begin
 
-    def take_step(self, number: int) -> None:
-        step, scores = self._step(number), self._layout.scores
-        counts = step.counts + self._new_counts
-        self._by_scores += scores.effects @ (damped(counts) - self._damped)
-        alone = _kernels.rates_of(step.log_rates, self._by_scores, self._block.can_begin)
-        guess = alone * self._by_parents if number else alone
-        self._weigh_deaths(step, scores.jump(1 / (1 + np.abs(counts))))
-        free = self._carry(guess, step.spent / 2, step.shares, step.span / 2)
+@subroutine
+def _read_columns(
+    of_baseline: np.ndarray, of_modifiers: np.ndarray, place: int, columns: Vectors, modifiers: Vectors
+) -> None:
+    """The means of the design's columns over a step, and the rise of the baseline's."""
+    baseline, modifying = as_vectors(of_baseline), as_vectors(of_modifiers)
+    for column in range(columns.shape[1]):
+        early, late = baseline[column, place, 0], baseline[column, place, 1]
+        columns[0, column], columns[1, column] = (early + late) * 0.5, (late - early) / _BETWEEN_POINTS
+    for column in range(len(modifiers)):
+        modifiers[column] = (modifying[column, place, 0] + modifying[column, place, 1]) * 0.5
 
-        newest = self._carried[:, number, 1]
-        moments = scores.moments(step.counts, step.swings, self._stock, free, newest, self._clumped)
-        variance, by_loops, by_edges = self._average(step, moments, alone, free)
-        excess = _kernels.rates_of(step.log_rates, self._by_scores, self._by_parents)[:-1] / (guess[:-1] + _TINY) - 1
-        correction, gathering = self._correct(step, moments, newest, excess, by_edges, free)
-        rates = _kernels.rates_of(step.log_rates, self._by_scores, self._by_parents)
 
-        gained, deaths = (
-            _kernels.incidence(rates, step.rise + gathering, self._spared, self._free, self._alive, step.span),
-            rates[-1] * step.span,
-        )
-        _kernels.add_doubt(gained, variance, by_loops, by_edges, correction, step.rise, gathering, deaths, self._doubt)
-        self._doubt += gained * self._runaway(moments, step, deaths)
-        if self._spread is not None:
-            self._spread += gained * self._standard_errors(step, free)
-        self._ever += gained
-        self._alive, had = self._alive * np.exp(-deaths), self._stock_size()
-        self._free = self._carry(rates, step.spent, step.final_shares, step.span)
-        self._cohorts, self._carried = self._carried, self._cohorts
-        if number + 2 < len(self._block.grid):
-            # Deaths thin the pairs of onsets as they thin the onsets.
-            older = self._stock_size() - self._cohorts[:, number, 1].sum(axis=0)
-            kept = np.clip((older + 1e-3) / (had + 1e-3), 0, 1)
-            self._clumped = (self._clumped * kept + 2 * moments.clumping) * kept * scores.lasting
+@subroutine
+def _begin_step(grid: np.ndarray, bounds: np.ndarray, baseline: np.ndarray, columns: Vectors, step: Step) -> None:
+    """The last of the `grid`."""
+    times, last = by_person(step.times), len(grid) - 1
+    for person in range(WIDTH):
+        times[0, person] = grid[last, person] - grid[last - 1, person]
+        times[1, person] = (grid[last, person] + grid[last - 1, person]) / 2
+    reached = step.times[1] + step.times[0] / 6.0  # More of a step's onsets have happened towards its end.
+    for stage in range(len(step.lengths)):
+        step.lengths[stage] = min(reached, bounds[stage + 1]) - min(reached, bounds[stage])
+    time_in_stages(grid, bounds, by_person(step.years_in), by_person(step.final_shares))
+    multiply(baseline, columns[0], step.log_rates)
+    multiply(baseline, columns[1], step.rise)
+    for outcome in range(len(baseline)):
+        # From the mean of a log rate that rises steadily, to about the logarithm of the mean rate.
+        square = step.rise[outcome] * step.rise[outcome]
+        step.log_rates[outcome] += square / (24.0 + 0.2 * square)
 
-    def record(self, people: np.ndarray, outcomes: np.ndarray, mark: int, found: np.ndarray) -> np.ndarray:
-        """Write the answers for these `people` into `found`, and return the mean fourth power of their errors."""
-        block, error, living = self._block, np.empty_like(self._doubt), (self._free, self._alive)
-        indirect = np.abs(self._through_edges) * _INDIRECT_DEATHS
-        powers = _kernels.judge(self._ever, self._doubt, *living, indirect, _TOLERANCES, error)
-        held = np.zeros(self._ever.shape[::-1], bool)
-        held[block.holder, block.held] = True
-        _kernels.record(people, block.rows, outcomes, held, self._ever, error, *living, mark, found)
-        if self._spread is not None:
-            half_width = self._layout.uncertainty.of_log_odds(self._spread, self._ever, *living, held.T)
-            found[3:, block.rows[people], mark] = half_width[:, outcomes].take(people, axis=2).swapaxes(1, 2)
-        return powers[people]
 
-    def _step(self, number: int) -> _Step:
-        layout, block, wiring = self._layout, self._block, self._layout.wiring
-        begin, span = block.grid[number], plain(block.grid[number + 1] - block.grid[number])
-        modifiers, rise = block.modifiers[number], layout.baseline @ block.rise[number]
-        log_rates, log_ratios = layout.baseline @ block.baseline[number], wiring.lasting @ modifiers
-        _kernels.add_curvature(rise, log_rates)
-        (counts, swings), since = self._full(0, 2, layout.scores.count), block.years_since + begin[block.holder]
-        terms = wiring.first, wiring.column, log_ratios, layout.early, layout.scores.weights, layout.bounds
-        _kernels.add_held(*terms, block.holder, block.held, since, span, log_rates, counts, swings)
-        spent, final_shares = self._full(0, 2, number + 1, len(layout.stages))
-        _kernels.time_in_stages(block.grid, number, layout.bounds, spent, final_shares)
-        by_stage = spent, spent / spent.sum(axis=1, keepdims=True), final_shares
-        return _Step(number, span, begin + span / 2, modifiers, rise, log_ratios, log_rates, counts, swings, *by_stage)
+@subroutine
+def _any_arrived(marks: np.ndarray, rows: np.ndarray, steps: int) -> bool:
+    arrived = False
+    for row in rows:
+        for mark in marks[row]:
+            arrived |= mark == steps
+    return arrived
 
-    def _carry(self, rates: np.ndarray, spent: np.ndarray, shares: np.ndarray, span: np.ndarray) -> np.ndarray:
-        """Fill the stock and the carried cohorts, and return the chance of being free of each condition."""
-        layout, free = self._layout, np.empty_like(self._free)
-        deaths = self._spared, self._fatality, layout.fatal_early, self._fatal_lifts, layout.prepaid
-        time = spent, shares, span
-        _kernels.carry(
-            layout.stages, self._cohorts, self._free, rates, *deaths, *time, self._carried, self._stock, free
-        )
-        return free
 
-    def _weigh_deaths(self, step: _Step, jump: np.ndarray) -> None:
-        """What each new condition multiplies the rate of death by, in the long run and in each stage."""
-        layout = self._layout
-        with_death = np.einsum("abp,b->ap", self._covariance, layout.scores.effects[-1])
-        self._fatality = _kernels.exponential(layout.fatality @ np.vstack([step.modifiers, jump, with_death]))
-        self._fatality *= self._by_company
-        self._fatal_lifts = np.exp(layout.stage_lift[-1] @ jump)
-
-    def _average(self, step: _Step, moments: Moments, alone: np.ndarray, free: np.ndarray) -> tuple[np.ndarray, ...]:
-        """Average what the scores and the new parents do to each rate. `alone` has the rates without those parents.
-
-        Returns the variance of each log rate, the size of its corrections for loops, and the new parents' share of it.
-        """
-        layout, child, stock = self._layout, self._layout.wiring.column, self._stock
-        self._covariance, pairs = moments.covariance, moments.covariance[layout.scores.pairs]
-        variance = layout.variance @ pairs
-        self._by_scores = layout.scores.effects @ moments.centre + variance / 2
-
-        by_stage = layout.stage_lift.reshape(len(alone) * len(layout.stages), layout.scores.count) @ moments.jump
-        lifts = _kernels.exponential(by_stage).reshape(len(alone), len(layout.stages), -1)
-        ratios = layout.early, step.log_ratios, layout.edge_lift @ np.vstack([moments.jump, pairs]), lifts
-        # More of a step's onsets have happened towards its end, hence the sixth.
-        lengths = plain(np.diff(np.minimum(layout.bounds[:, None], step.middle + step.span / 6), axis=0))
-        gains, factors, by_loops = np.empty_like(step.log_ratios), np.empty_like(alone), np.empty_like(alone)
-        _kernels.gains_by_edge(layout.stages, layout.parent, child, *ratios, stock, free, alone, lengths, gains)
-        _kernels.multiply_gains(layout.parent, child, layout.opposite, layout.triangles, gains, free, factors, by_loops)
-        by_edges, self._by_parents = 1 - 1 / factors, factors * self._block.can_begin
-
-        # Whoever gets one condition has more of the others, and so more of death's lasting parents.
-        new = (moments.counts - step.counts) * layout.scores.lasts
-        together = np.einsum("ap,abp,bp->p", new, self._clumped + moments.clumping, new) / (
-            np.square((new * new).sum(axis=0)) + 1e-9
-        )
-        fatal = np.maximum(layout.fatal_excess @ (1 - free), 0)
-        self._by_company = 1 + np.clip(together, 0, 1) * fatal / factors[-1].clip(1 + fatal)
-        self._weigh_deaths(step, moments.jump)
-        deaths = self._fatality, layout.fatal_early, self._fatal_lifts
-        own_lift = layout.own_lift @ moments.jump + variance
-        _kernels.among_the_free(layout.stages, stock, free, *deaths, own_lift, self._spared, self._by_parents)
-        return variance, by_loops, by_edges
-
-    def _correct(
-        self,
-        step: _Step,
-        moments: Moments,
-        newest: np.ndarray,
-        excess: np.ndarray,
-        by_edges: np.ndarray,
-        free: np.ndarray,
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Allow for the step's own onsets being more than guessed, by `excess`.
-
-        Returns the change in each log rate, and how much each rises over the step as conditions gather.
-        """
-        scores, onsets = self._layout.scores, newest.sum(axis=0) + _TINY
-        growth = 1 + np.einsum("kp,kp->p", newest, excess) / onsets
-        own_share = onsets / np.maximum(len(free) - free.sum(axis=0), onsets)
-        self._through_edges = np.einsum("kp,kp->p", newest, by_edges[:-1]) / onsets
-        echo = np.minimum(self._through_edges * own_share * growth, 0.5)
-        # Onsets that feed on themselves come late in the step, so on average fewer have come than by its middle.
-        early = 1 - np.clip(np.einsum("aap,aap->p", moments.feedback, scores.lasting) * growth + echo, -1, 1) / 3
-        surprise, growth = newest * (excess * early + (early - 1)), growth * early
-
-        by_window = {window: surprise * step.shares[-1, window] for window in scores.counts.windows}
-        counts = moments.counts + settled(scores.counts(surprise, by_window), moments.feedback * growth)
-        self._new_counts, self._damped = counts - step.counts, damped(counts)
-        shift = scores.effects @ (self._damped - damped(moments.counts))
-
-        growth *= 1 + np.einsum("kp,kp->p", newest, shift[:-1]) / onsets
-        more = np.maximum(by_edges * (own_share * (growth - 1) / (1 - echo)), -0.9)
-        self._by_parents *= 1 + more
-
-        gained = self._new_counts * scores.lasts / (1 + np.abs(counts))
-        gathering = (scores.effects @ gained + by_edges) * (2 * own_share)
-        # A rate that rises with age faster than most meets more of those conditions.
-        usual_rise = np.einsum("kp,kp->p", newest, step.rise[:-1]) / onsets
-        self._by_scores += shift + (step.rise - usual_rise) * gathering / 12
-        return shift + more, gathering
-
-    def _runaway(self, moments: Moments, step: _Step, deaths: np.ndarray) -> np.ndarray:
-        """The likely share of risk that is missed where a few futures pile up onsets, as two moments cannot show.
-
-        That takes rates that vary much and owe much to new conditions, in people who live to get them.
-        """
-        scores = self._layout.scores
-        effects = scores.effects[:-1].mean(axis=0)
-        variance = np.einsum("a,abp,b->p", effects, moments.covariance, effects)
-        owed = effects @ ((moments.counts - step.counts) * scores.lasts / (1 + np.abs(moments.counts)))
-        return _RUNAWAY * np.square(variance * owed * self._alive * np.exp(-deaths / 2))
-
-    def _standard_errors(self, step: _Step, free: np.ndarray) -> np.ndarray:
-        """Of the log rates, at the middle of the step. What each person started with joins the stock."""
-        block, stock, free = self._block, self._stock.copy(), free.copy()
-        since = np.minimum(block.years_since + block.grid[step.number, block.holder], self._layout.bounds[-2])
-        span = step.span[block.holder, None]
-        stock[block.held, :, block.holder] = np.diff(np.clip(self._layout.bounds - since[:, None], 0, span)) / span
-        free[block.held, block.holder] = 0
-        shared = np.vstack([block.baseline[step.number], self._damped])
-        return self._layout.uncertainty.of_log_rates(shared, step.modifiers, step.log_ratios, stock, free)
-
-    def _stock_size(self) -> np.ndarray:
-        return len(self._free) - self._free.sum(axis=0)
-
-    def _full(self, value: float, *shape: int) -> np.ndarray:
-        return np.full((*shape, self._block.grid.shape[1]), value, np.float32)
+@subroutine
+def _record(
+    marks: np.ndarray,
+    rows: np.ndarray,
+    steps: int,
+    outcomes: np.ndarray,
+    answers: np.ndarray,
+    found: np.ndarray,
+    powers: np.ndarray,
+) -> None:
+    """Copy the `answers` of those who have come to a time that was asked for."""
+    for person in range(WIDTH):
+        for mark in range(marks.shape[1]):
+            if marks[rows[person], mark] == steps:
+                powers[mark, rows[person]] = answers[5, 0, person]
+                for kind in range(len(found)):
+                    row = found[kind, rows[person], mark]
+                    for place in range(len(outcomes)):
+                        row[place] = answers[kind, outcomes[place], person]

@@ -3,97 +3,118 @@
 It leaves out what reaches a risk through the rates of other conditions, which is little where there are many.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-from multimorbid.compute import kernel
-from multimorbid.inference._elementary import exp
-from multimorbid.inference.wiring import Wiring
+from multimorbid.inference.equations._vectors import (
+    Vector,
+    Vectors,
+    clip,
+    log,
+    multiply,
+    same_for_all,
+    sqrt,
+    subroutine,
+)
+from multimorbid.inference.equations.edges import EdgeTerms
+from multimorbid.inference.equations.state import TINY, Chances, Step, Totals
+from multimorbid.inference.wiring import Wiring, plain
 from multimorbid.network import Network
 
 
-class Uncertainty:
-    def __init__(self, network: Network, wiring: Wiring, parent: np.ndarray, early: np.ndarray) -> None:
-        shared = network.baseline.coefficients.shape[1] + network.scores.coefficients.shape[1]
-        width, edges = network.parents.coefficients.shape[1], np.lexsort((wiring.edges, wiring.column))
-        first = np.searchsorted(wiring.column[edges], np.arange(len(wiring.columns) + 1))
-        roots = [np.zeros((size, size), np.float32) for size in shared + width * np.diff(first)]
-        for root, transition in zip(roots, wiring.columns, strict=True):
-            known = network.uncertainty.get(transition, root)
-            root[: len(known), : len(known)] = known.T
-        self._terms = np.concatenate([root.ravel() for root in roots]), first, edges, parent, early, width
-        self._of_fatality = np.zeros((len(network.conditions), 1), np.float32)
-        self._of_fatality[parent[edges[first[-2] :]], 0] = np.square(roots[-1][:, shared::width]).sum(axis=0)
-
-    def of_log_rates(
-        self, shared: np.ndarray, modifiers: np.ndarray, log_ratios: np.ndarray, stock: np.ndarray, free: np.ndarray
-    ) -> np.ndarray:
-        """Outcomes × people. `shared` has the baseline's columns and the scores."""
-        return np.sqrt(_variances(*self._terms, shared, modifiers, log_ratios, stock, free))
-
-    def of_log_odds(
-        self, spread: np.ndarray, ever: np.ndarray, free: np.ndarray, alive: np.ndarray, held: np.ndarray
-    ) -> np.ndarray:
-        """present and ever, 2 × outcomes × people. `spread` is each step's risk times its `of_log_rates`, summed."""
-        ever = np.clip(ever, 1e-20, 1 - 1e-6)
-        own, hazard = np.square(spread / ever), -np.log(np.maximum(alive, 1e-20))
-        # A new condition comes on average half way, so half the hazard of death precedes it.
-        before = own + np.square(hazard / 2) * own[-1]
-        present = np.clip((1 - free) * alive, 1e-20, ever[:-1])
-        after = np.log(ever[:-1] / present)
-        with_it = own[:-1] + np.square(hazard / 2 + after) * own[-1] + np.square(after) * self._of_fatality
-        # From the log of a cumulative hazard to the log odds, to second order.
-        errors = np.sqrt([np.vstack([with_it, own[-1]]), before]) * (1 + ever * (0.5 + ever))
-        errors[:, -1] = np.sqrt(own[-1]) * hazard / ever[-1]
-        np.copyto(errors[0], errors[0, -1].copy(), where=held)
-        return errors
+class Uncertainty(NamedTuple):
+    roots: np.ndarray
+    """Outcomes × rows × columns would be mostly empty, so each outcome's square follows the last. It has a column for
+    each of its coefficients, and its product with itself is their covariance."""
+    first: np.ndarray
+    edges: np.ndarray
+    """The edges into each outcome, and where each outcome's begin."""
+    of_fatality: np.ndarray
+    """The variance of each condition's log ratio for death."""
+    widest: int
 
 
-@kernel(vectorise=True)
-def _variances(
-    roots: np.ndarray,
-    first: np.ndarray,
-    edges: np.ndarray,
-    parent: np.ndarray,
-    early: np.ndarray,
-    width: int,
-    shared: np.ndarray,
-    modifiers: np.ndarray,
-    log_ratios: np.ndarray,
-    stock: np.ndarray,
-    free: np.ndarray,
-) -> np.ndarray:
-    """An edge's coefficients count by the share of its child's rate that comes from those who have its parent."""
-    people, stages, done = free.shape[1], len(early), 0
-    slopes = np.zeros((len(shared) + width * np.max(first[1:] - first[:-1]), people), np.float32)
-    variances = np.zeros((len(first) - 1, people), np.float32)
-    total, scale = np.empty(people, np.float32), np.empty(people, np.float32)
-    for row in range(len(shared)):
-        for person in range(people):
-            slopes[row, person] = shared[row, person]
-    for outcome in range(len(variances)):
-        size = len(shared)
-        for edge in edges[first[outcome] : first[outcome + 1]]:
-            held, without, log_ratio, own = stock[parent[edge]], free[parent[edge]], log_ratios[edge], slopes[size:]
-            total[:] = 0
-            for stage in range(stages):
-                ratio = early[stage, edge]
-                for person in range(people):
-                    total[person] += held[stage, person] * ratio
-            for person in range(people):
-                scale[person] = np.float32(1) / (
-                    without[person] * exp(-log_ratio[person]) + total[person] + np.float32(1e-20)
-                )
+def uncertainty_of(network: Network, wiring: Wiring, terms: EdgeTerms) -> Uncertainty:
+    shared = network.baseline.coefficients.shape[1] + network.scores.coefficients.shape[1]
+    width, edges = network.parents.coefficients.shape[1], np.lexsort((wiring.edges, wiring.column))
+    first = np.searchsorted(wiring.column[edges], np.arange(len(wiring.columns) + 1))
+    roots = [np.zeros((size, size), np.float32) for size in shared + width * np.diff(first)]
+    for root, transition in zip(roots, wiring.columns, strict=True):
+        known = network.uncertainty.get(transition, root)
+        root[: len(known), : len(known)] = known.T
+    of_fatality = np.zeros(len(network.conditions), np.float32)
+    of_fatality[terms.parent[edges[first[-2] :]]] = np.square(roots[-1][:, shared::width]).sum(axis=0)
+    # A network whose windows change no rate has only one stage in the equations.
+    used = (np.arange(len(root)) - shared for root in roots)
+    columns = terms.lasting.shape[1] + len(terms.early) - 1
+    squares = [_square(root[:, (at < 0) | (at % width < columns)]) for root, at in zip(roots, used, strict=True)]
+    flat = plain(np.concatenate([square.ravel() for square in squares]))
+    return Uncertainty(flat, first, edges, of_fatality, max(map(len, squares)))
+
+
+def _square(root: np.ndarray) -> np.ndarray:
+    return root if root.shape[0] == root.shape[1] else np.linalg.qr(root).R
+
+
+@subroutine
+def add_spread(
+    terms: Uncertainty,
+    edges: EdgeTerms,
+    step: Step,
+    columns: tuple[Vectors, Vectors, Vectors],
+    chances: Chances,
+    gained: Vectors,
+    spread: Vectors,
+    work: Vectors,
+) -> None:
+    """Add the risks `gained` in a step, times the standard errors of their log rates.
+
+    `columns` has the baseline's, the damped counts and the modifiers. An edge's coefficients count by the share of its
+    child's rate that comes from those who have its parent.
+    """
+    baseline, counts, modifiers = columns
+    slopes, parts, stock, done = work[0], work[1], chances.stock, 0
+    for column in range(len(baseline)):
+        slopes[column] = baseline[column]
+    for score in range(len(counts)):
+        slopes[len(baseline) + score] = counts[score]
+    for outcome in range(len(gained)):
+        size = len(baseline) + len(counts)
+        for edge in terms.edges[terms.first[outcome] : terms.first[outcome + 1]]:
+            parent, total = edges.parent[edge], same_for_all(0.0)
+            for stage in range(len(stock)):
+                total += stock[stage, parent] * edges.early[stage, edge]
+            scale = step.ratios[edge] / (chances.free[parent] + total * step.ratios[edge] + TINY)
             for column in range(len(modifiers)):
-                for person in range(people):
-                    own[column, person] = total[person] * scale[person] * modifiers[column, person]
-            for window in range(stages - 1):
-                ratio, slope = early[window, edge], own[len(modifiers) + window]
-                for person in range(people):
-                    slope[person] = held[window, person] * ratio * scale[person]
-            size += width
-        parts = np.dot(roots[done : done + size * size].reshape(size, size), slopes[:size])
+                slopes[size + column] = total * scale * modifiers[column]
+            size += len(modifiers)
+            for window in range(len(stock) - 1):
+                slopes[size + window] = stock[window, parent] * edges.early[window, edge] * scale
+            size += len(stock) - 1
+        multiply(terms.roots[done : done + size * size].reshape((size, size)), slopes, parts)
+        variance = same_for_all(0.0)
         for row in range(size):
-            for person in range(people):
-                variances[outcome, person] += parts[row, person] * parts[row, person]
+            variance += parts[row] * parts[row]
+        spread[outcome] += gained[outcome] * sqrt(variance)
         done += size * size
-    return variances
+
+
+@subroutine
+def errors_of_log_odds(terms: Uncertainty, totals: Totals, alive: Vector, answers: Vectors) -> None:
+    """Fill the last two rows of `answers`, for the `present` and `ever` in its first two."""
+    death = len(terms.of_fatality)
+    dead, hazard = clip(totals.ever[death], TINY, 1.0), max(-log(alive + TINY), totals.ever[death])
+    of_death = totals.spread[death] / dead
+    answers[3, death] = answers[4, death] = of_living = of_death * hazard / dead
+    for condition in range(death):
+        ever, held = clip(totals.ever[condition], TINY, 1.0), totals.held[condition]
+        own = totals.spread[condition] / ever
+        # A new condition comes on average half way, so half the hazard of death precedes it.
+        before, after = of_death * hazard * 0.5, log(ever / clip(answers[0, condition], TINY, ever))
+        with_it = before + of_death * after
+        # From the log of a cumulative hazard to the log odds, to second order.
+        to_odds = 1.0 + ever * (0.5 + ever)
+        of_present = sqrt(own * own + with_it * with_it + after * after * terms.of_fatality[condition]) * to_odds
+        answers[3, condition] = held * of_living + (1.0 - held) * of_present
+        answers[4, condition] = sqrt(own * own + before * before) * to_odds
