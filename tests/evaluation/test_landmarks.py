@@ -73,6 +73,22 @@ def test_ages_that_nobody_is_followed_through_are_left_out():
     assert weight[landmarks.rows["age"] == 65].any()
 
 
+@pytest.mark.parametrize("stop", ["at one age", "after one length of time"])
+def test_a_landmark_too_near_the_end_of_the_records_is_no_case(stop):
+    events, people = tables(3000, censored=False)
+    last = pd.Series(72.0, people.index) if stop == "at one age" else people["start_age"] + 6
+    people = people.assign(
+        end_age=people["end_age"].clip(upper=last), death_age=people["death_age"].where(lambda age: age < last)
+    )
+    landmarks = find_landmarks(cohort_of(events, people), "onset", "abc", np.array([3.0]))
+    age, entry = landmarks.profiles["age"], landmarks.profiles["entry_age"]
+    left = (72 if stop == "at one age" else entry + 6) - age
+    weight, is_case = Weights(landmarks).of_outcome(0, 1), landmarks.status[0, 1] == 1
+    assert is_case[left < 2.99].sum() > 20
+    assert not weight[left < 2.99].any()
+    np.testing.assert_allclose(weight[left > 3], 1)
+
+
 def test_landmarks_at_diagnoses_know_that_day_and_the_time_since_each():
     events = pd.DataFrame({"person": 1, "code": list("abcde"), "age": [40, 52, 52, 54.5, 60]})
     people = pd.DataFrame({"person": [1], "start_age": 48, "end_age": 60, "death_age": 60})

@@ -60,8 +60,8 @@ class Judge:
     @property
     def notes(self) -> list[str]:
         sampled = "Predictions are judged on a random sample of those held out, to bound time and memory."
-        dropped = "At each horizon, bands of age and sex in which hardly anyone was followed that far are left out."
-        return [sampled] * self.landmarks.is_sample + [dropped] * self._weights.drops_bands
+        dropped = "At each horizon, landmarks from which hardly anyone could be followed that far are left out."
+        return [sampled] * self.landmarks.is_sample + [dropped] * self._weights.drops_landmarks
 
     def worth_predicting(self) -> np.ndarray:
         """Times × outcomes: whether there could be new cases enough to judge by."""
