@@ -65,7 +65,10 @@ def test_the_true_model_is_calibrated_under_censoring(judged):
     whole, studies = judged
     scores = whole.scores.query("model == 'true' and scope == 'new'")
     np.testing.assert_allclose(scores["observed_to_expected"], 1, atol=0.025)
-    np.testing.assert_allclose(scores["slope"], 1, atol=0.05)
+    # Only age and sex move the risk of a, so its slope has a standard error of 0.05. The others' are 0.015.
+    errors = (scores["slope_high"] - scores["slope"]) / 1.96
+    assert (np.abs(scores["slope"] - 1) < np.where(scores["condition"] == "a", 3 * errors, 0.05)).all()
+    assert errors.max() < 0.055
     bins = pd.concat([study.calibration for study in studies]).query("model == 'true'")
     assert 0.93 <= bins["predicted"].between(bins["low"], bins["high"]).mean() <= 0.98
 

@@ -55,7 +55,7 @@ def test_nothing_after_the_landmark_changes_a_prediction(network):
 def test_weights_are_the_inverse_of_kaplan_meier():
     landmarks = find_landmarks(cohort_of(*tables(1500)), EVERY_FIFTH_YEAR, "abc", np.array([3.0]))
     weights, rows, status = Weights(landmarks), landmarks.rows, landmarks.status[0, 1]
-    band = weights.band == 3
+    band = (weights.band == 3) & (rows["age"] + 3 <= landmarks.profiles["entry_age"] + 20)  # Follow-up stops at 20.
     curve = KaplanMeierFitter().fit(rows["followed"][band], np.isinf(rows["death"][band]))
     until = np.minimum(np.minimum(landmarks.onset[1], rows["death"]), 3)[band]
     expected = np.where(status[band] == UNKNOWN, 0, 1 / curve.predict(list(until)))
@@ -76,13 +76,13 @@ def test_ages_that_nobody_is_followed_through_are_left_out():
 @pytest.mark.parametrize("stop", ["at one age", "after one length of time"])
 def test_a_landmark_too_near_the_end_of_the_records_is_no_case(stop):
     events, people = tables(3000, censored=False)
-    last = pd.Series(72.0, people.index) if stop == "at one age" else people["start_age"] + 6
+    last = pd.Series(70.0, people.index) if stop == "at one age" else people["start_age"] + 6
     people = people.assign(
         end_age=people["end_age"].clip(upper=last), death_age=people["death_age"].where(lambda age: age < last)
     )
     landmarks = find_landmarks(cohort_of(events, people), "onset", "abc", np.array([3.0]))
     age, entry = landmarks.profiles["age"], landmarks.profiles["entry_age"]
-    left = (72 if stop == "at one age" else entry + 6) - age
+    left = (70 if stop == "at one age" else entry + 6) - age
     weight, is_case = Weights(landmarks).of_outcome(0, 1), landmarks.status[0, 1] == 1
     assert is_case[left < 2.99].sum() > 20
     assert not weight[left < 2.99].any()
