@@ -175,7 +175,7 @@ def _curves(
     own_data: bool = True,
 ) -> list[Spec]:
     """A line for each series, in its 95% interval."""
-    levels = list(dict.fromkeys(rows[series]))
+    levels = sorted(set(rows[series])) if series == "conditions" else list(dict.fromkeys(rows[series]))
     keys = {
         "columns": 2 if max(map(len, levels)) > 12 else 4,
         "symbolOpacity": 1,

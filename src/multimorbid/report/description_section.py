@@ -86,7 +86,7 @@ def _finding(results: Results) -> str:
     if "2+" not in shares:
         return "There were too few people with and without several conditions to say how common that is."
     found = f"At any one time, {words.percent(shares['2+'])} had two or more conditions"
-    found += f", and {words.percent(shares['4+'])} had four or more." if "4+" in shares else "."
+    found += f", and {words.percent(shares['4+'])} had four or more." if shares.get("4+") else "."
     life = main_life_years(results).dropna(subset="years_several")
     for row in life[life["by"] == EVERYONE].itertuples():
         until = "" if pd.isna(row.age_to) else f" before {row.age_to:g}"
