@@ -51,22 +51,28 @@ def panels():
 
 
 def sampled_errors():
-    """The fit of a large cohort, against the same edges fitted to the end on everybody with the exact information."""
-    problem = problem_of(
-        mm.Cohort.from_records(mm.read(extract(100_000, kind="realistic", conditions=20))), stability_draws=0
-    )
+    """The fit of a large cohort, against the same edges fitted to the end on everybody.
+
+    Among 20 conditions the information is then exact. Among 142 that would take hours, so it has ten times the points.
+    """
+    finer = {name: 10 * getattr(information, name) for name in ("_FEWEST_POINTS", "_POINTS_A_COEFFICIENT")}
+    rows = [*_against_everybody(100_000, 20, _EXACT_POINTS=np.inf), *_against_everybody(400_000, 142, **finer)]
+    show("Standard errors over exact ones, less 1; and estimates less exact ones, in standard errors", rows)
+
+
+def _against_everybody(people, conditions, **points):
+    cohort = mm.Cohort.from_records(mm.read(extract(people, kind="realistic", conditions=conditions)))
     with patch.object(sample, "_LARGEST_SHARE", 1):
-        learnt, rows = learn(problem), []
-    problem = problem_of(problem.cohort)
+        learnt = learn(problem_of(cohort, stability_draws=0))
+    problem = problem_of(cohort)
     for name, fit in {"One flag": learnt.refit, "By window": learnt.by_window}.items():
-        with patch.object(information, "_EXACT_POINTS", np.inf), patch.object(sample, "_LARGEST_SHARE", 0):
+        with patch.multiple(information, **points), patch.object(sample, "_LARGEST_SHARE", 0):
             solver = problem.solver(fit.coefficients, fit.prior)
             exact = solver.maximise(Tolerance(step=0.01))
         errors = np.sqrt(np.concatenate([model.covariance().diagonal() for model in solver.models.values()]))
         for what, gaps in {"errors": fit.errors / errors - 1, "estimates": (fit.coefficients - exact) / errors}.items():
             sizes = {"mean": gaps.mean(), "deviation": gaps.std(), "worst": np.abs(gaps).max()}
-            rows.append({"fit": name, "of": what, "coefficients": len(gaps)} | sizes)
-    show("Standard errors over exact ones, less 1; and estimates less exact ones, in standard errors", rows)
+            yield {"conditions": conditions, "fit": name, "of": what, "coefficients": len(gaps)} | sizes
 
 
 if __name__ == "__main__":

@@ -92,7 +92,7 @@ def test_a_fading_link_is_found_in_its_span_and_a_general_rush_is_not():
     rush = 0.3 + 0.5 * np.vstack([loadings, loadings.mean(axis=0)]) @ loadings.T
     found = decompose(drawn(random, loadings, links - fading, 400, early=fading + rush))
     assert found.specific[links > 0].mean() > 0.9
-    assert (links > 0)[found.specific].mean() > 0.93
+    assert found.specific[links == 0].sum() <= 1
     assert (found.span[links > fading] == 1).all()
     early = found.specific & (found.span == 0) & (fading > 0)
     assert early.sum() > 5

@@ -16,6 +16,7 @@ from multimorbid.network import Transitions
 from multimorbid.progression.design.structure import Structure
 from multimorbid.progression.likelihood.exact import batch, information, poisson, sample
 from multimorbid.progression.likelihood.exact._vectors import BLOCK, exp, load, store
+from multimorbid.progression.likelihood.exact.histories import stages_of_move
 from multimorbid.progression.likelihood.exact.pairs import expected_by_phase
 from multimorbid.progression.likelihood.exact.poisson import ExactTimes
 from multimorbid.progression.problem import TooLittleData
@@ -190,6 +191,18 @@ def test_the_rough_gradient_is_unbiased(monkeypatch):
     scores = errors.mean(axis=0) / errors.std(axis=0) * np.sqrt(len(errors))
     assert np.abs(scores).max() < 4.5
     assert 0.5 < scores.std() < 1.5
+
+
+def test_people_are_drawn_by_their_rarest_condition_and_by_how_many_they_have():
+    problem = problem_of(cohort_of(*small_tables(300)))
+    steps = problem.exact.parts[0].load().steps
+    chances = np.random.default_rng(0).random((problem.frame.nodes + 1, problem.edgeless.timing.stages), np.float32)
+    chances[-1] = 0
+    for person, found in enumerate(sample._arrivals(steps, chances).T):
+        own = slice(*steps.offsets[person : person + 2])
+        moves = zip(steps.node[own], *stages_of_move(steps.move[own]), strict=True)
+        begun = [chances[node, after] for node, before, after in moves if not before and after]
+        assert found.tolist() == [max(begun, default=0), len(begun)]
 
 
 def information_of(problem, structure, coefficients):

@@ -9,7 +9,8 @@ import pytest
 import multimorbid as mm
 from multimorbid.network import Interactions, written_network
 from multimorbid.progression.likelihood.exact import sample
-from multimorbid.simulation import planted_network, simulate_events
+from multimorbid.progression.selection.full_fit import full_fit
+from multimorbid.simulation import planted_network, simulate_events, simulate_realistic
 from tests.progression.cohorts import (
     KEYS,
     against_truth,
@@ -60,6 +61,21 @@ def test_screening_and_a_rough_start_keep_the_true_parents(monkeypatch):
     assert found["recall"] >= 0.95
     assert found["precision"] >= 0.9
     assert any("screened" in note for note in model.notes_)
+
+
+def test_a_fit_on_a_sample_agrees_with_everybody_where_a_few_people_are_very_ill(monkeypatch):
+    made = simulate_realistic(12_000, 40, frailty=1.0, visit_rows=False)
+    cohort = cohort_of(made.events, made.people)
+    exact = full_fit(problem_of(cohort, max_parents=40))[1].estimate
+    for name, value in {"_HOLDERS": 40, "_PEOPLE": 2000, "_LARGEST_SHARE": 1}.items():
+        monkeypatch.setattr(sample, name, value)
+    problem = problem_of(cohort, max_parents=40)
+    gaps = (full_fit(problem)[1].estimate.coefficients - exact.coefficients) / exact.errors
+    assert not problem.exact.sample.is_everybody
+    assert not any("converge" in note for note in problem.notes)
+    # The sample is a tenth of a real one, and there are ten thousand coefficients.
+    assert gaps.std() < 0.4
+    assert np.abs(gaps).max() < 4
 
 
 def test_remission_death_and_modifiers():
