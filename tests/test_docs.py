@@ -1,9 +1,11 @@
-"""The manual's code runs, its links lead somewhere, and its list of settings is today's."""
+"""The manual's code runs, its links lead somewhere, and its lists of settings and constants are today's."""
 
 import re
 import shlex
 from pathlib import Path
+from pkgutil import resolve_name
 
+import numpy as np
 import pytest
 
 from multimorbid.cli import main
@@ -35,3 +37,12 @@ def test_links_lead_to_files():
 
 def test_the_settings_reference_is_current():
     assert (ROOT / "docs/settings.md").read_text() == reference(), "Run `python -m scripts.settings_reference`."
+
+
+def test_the_listed_constants_have_those_values():
+    rows = [line for line in (ROOT / "docs/constants.md").read_text().splitlines() if line.endswith("` |")]
+    assert rows
+    for row in rows:
+        *_, values, name = row.strip("| `").split(" | ")
+        listed = [float(value.replace(",", "")) for value in values.split(";")]
+        assert np.ravel(resolve_name(f"multimorbid.{name.lstrip('`')}")) == pytest.approx(listed, rel=2e-4), row
