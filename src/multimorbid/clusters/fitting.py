@@ -10,7 +10,7 @@ from multimorbid.clusters.factorise.factoriser import Factoriser
 from multimorbid.clusters.factorise.rank import choose_rank
 from multimorbid.clusters.links.table import links_among
 from multimorbid.clusters.onsets import Onsets
-from multimorbid.clusters.strata import Stratum
+from multimorbid.clusters.strata import StratumPeople
 from multimorbid.clusters.stratum_fit import StratumFit, name_of
 from multimorbid.clusters.validation.published_pairs import PairList
 from multimorbid.clusters.validation.search import best_of_grid, grid_row, search_cuts
@@ -48,7 +48,7 @@ def check_request(settings: FactorSettings, conditions: int, lists: Sequence[Pai
 
 
 def fit_group(
-    group: Stratum,
+    group: StratumPeople,
     parts: Sequence[Part[Onsets]],
     settings: FactorSettings,
     lists: Sequence[PairList],
@@ -88,7 +88,7 @@ def fit_group(
 
 
 def _choose(
-    group: Stratum, parts: Sequence[Part[Onsets]], settings: FactorSettings, lists: Sequence[PairList]
+    group: StratumPeople, parts: Sequence[Part[Onsets]], settings: FactorSettings, lists: Sequence[PairList]
 ) -> tuple[Factoriser, int, pd.DataFrame]:
     """The factoriser for the chosen σ, the rank, and what was tried."""
 

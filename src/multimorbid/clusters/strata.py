@@ -17,7 +17,7 @@ _LEAST_RARITY = 1e-3
 """A condition that everyone has would otherwise weigh nothing, and could leave a cluster empty."""
 
 
-class Stratum(NamedTuple):
+class StratumPeople(NamedTuple):
     level: Level
     conditions: pd.DataFrame
     """The rows of `Cohort.conditions` that are modelled."""
@@ -49,14 +49,14 @@ def column_to_split(cohort: Cohort, by: str | None) -> str | None:
     raise InputError(f"--by cannot be {by!r}: the cohort has no such column. Choose from: {known}.")
 
 
-def groups_of(cohort: Cohort, by: str | None) -> tuple[list[Stratum], bool]:
+def groups_of(cohort: Cohort, by: str | None) -> tuple[list[StratumPeople], bool]:
     """The groups in which some condition is common enough to model, and whether anybody is in none of them."""
     people, onsets = sum_over_shards(_count, cohort.shards, by, len(cohort.conditions))
     _refuse_many(len(people), by)
     groups = []
     for level in pd.Index(list(people), dtype=object).sort_values():
         if (common := onsets[level] > cohort.small_count).any():
-            groups.append(Stratum(level, cohort.conditions[common], people[level], onsets[level][common]))
+            groups.append(StratumPeople(level, cohort.conditions[common], people[level], onsets[level][common]))
     return groups, sum(group.people for group in groups) < len(cohort)
 
 
