@@ -126,6 +126,9 @@ def _ages(stratum: Stratum) -> Figure:
     rows = stratum["cluster_ages"]
     rows = rows[rows["cluster"].isin(list(stratum.leading)[:_MOST_CLUSTERS])].sort_values(["cluster", "age"])
     drawn = rows[["share"]].assign(start=rows["age"], end=rows["age"] + 5, panel=rows["cluster"].map(stratum.title))
+    drawn["detail"] = [
+        f"Aged {row.age:g} to under {row.age + 5:g}: {words.percent(row.share)}" for row in rows.itertuples()
+    ]
     bars = mark(
         {"type": "rect", "xOffset": 0.5, "x2Offset": -0.5},
         x=number(
@@ -134,6 +137,7 @@ def _ages(stratum: Stratum) -> Figure:
         x2={"field": "end"},
         y=number("share", "Share of people", axis={"format": "~%", "tickCount": 2, "title": None}),
         y2={"datum": 0},
+        description={"field": "detail"},
     )
     columns, size = (5, {"width": 135, "height": 48}) if len(stratum.leading) > 4 else (2, {"width": 170, "height": 80})
     spec = panels(drawn.dropna(), "panel", plot(bars, **size), columns, resolve=OWN_Y_AXES)

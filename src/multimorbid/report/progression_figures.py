@@ -36,7 +36,7 @@ def progression_figures(results: Results) -> Iterator[Figure]:
     edges = ranked_edges(results)
     if len(edges):
         yield _network(results, edges)
-        yield _forest(edges, quoted_edges(results))
+        yield _forest(edges, quoted_edges(results), has_liabilities=len(results["liabilities"]) > 0)
 
 
 def _network(results: Results, edges: pd.DataFrame) -> Figure:
@@ -107,7 +107,7 @@ def cluster_edge_listing(results: Results) -> Listing | None:
     return Listing("Which cluster follows which", caption, rows, ["Hazard ratio"])
 
 
-def _forest(edges: pd.DataFrame, quoted: pd.DataFrame) -> Figure:
+def _forest(edges: pd.DataFrame, quoted: pd.DataFrame, has_liabilities: bool) -> Figure:
     rows = edges.loc[quoted.index.union(edges.index[:_FOREST_ROWS])]
     rows = rows.sort_values("hazard_ratio", ascending=False, kind="stable")
     rows = rows.assign(text=list(map(edge_ratio, rows.itertuples())))
@@ -118,7 +118,7 @@ def _forest(edges: pd.DataFrame, quoted: pd.DataFrame) -> Figure:
     y = in_order("name", rows["name"], axis={**cut_at(72), "labelFontSize": 12, "grid": True})
     ends = rows[["low", "high", "hazard_ratio", "specific_ratio"]].astype(float)
     x = ratio_axis(ends)
-    width = 360
+    width, net = 360, rows[rows["specific_ratio"].notna() & has_liabilities]
     hollow = {
         "type": "point",
         "filled": False,
@@ -132,13 +132,13 @@ def _forest(edges: pd.DataFrame, quoted: pd.DataFrame) -> Figure:
         guide(x=1),
         mark({"type": "rule", "strokeWidth": 1.5}, rows, y=y, x=number("low", **x), x2={"field": "high"}, color=colour),
         mark({"type": "point", "shape": "square", "size": 50}, rows, y=y, x=number("hazard_ratio", **x), color=colour),
-        mark(hollow, rows.dropna(subset="specific_ratio"), y=y, x=number("specific_ratio", **x)),
+        mark(hollow, net, y=y, x=number("specific_ratio", **x)),
         mark({"type": "text", "align": "left", "x": width + 12, "fontSize": 12}, rows, y=y, text={"field": "text"}),
     )
     caption = "How many times higher the rate of the second is in people with the first."
     if rows["age"].notna().any():
         caption += " Ratios vary with age, so each is given at the mean age of its events."
-    if rows["specific_ratio"].notna().any():
+    if len(net):
         caption += " Circles are the ratios net of shared liability; for a link that fades, in its first years."
     if len(edges) > len(rows):
         caption += f" These are the links in the findings, and the {_FOREST_ROWS} of {len(edges):,} whose intervals"

@@ -10,6 +10,9 @@ import vl_convert
 ID = re.compile(r'( id="|="url\(#)((?:gradient_|clip)\d+)')
 # Vega describes a mark with up to twelve digits, where the figure gives no words of its own.
 _LONG_NUMBER = re.compile(r'(?<=: )(−?)(\d{1,3}\.\d{3,})(?=%?[;"]|%? – )')
+# Positions finer than a hundredth of a pixel, and "rect mark" on each mark, would add 0.6 MB to a wide study's page.
+_SHAPE, _FINE_DIGITS = re.compile(r' d="[^"<>]*"(?=[^<>]*/>)'), re.compile(r"(?<=\.\d\d)\d+")
+_KIND_OF_MARK = re.compile(r'(?<= role="graphics-symbol") aria-roledescription="[a-z ]*"(?=[^<>]*/>)')
 
 
 def to_svg(spec: str) -> str:
@@ -19,6 +22,7 @@ def to_svg(spec: str) -> str:
     numbers: dict[str, int] = {}
     drawn = ID.sub(lambda found: f"{found[1]}clip{numbers.setdefault(found[2], len(numbers))}", drawn)
     drawn = _LONG_NUMBER.sub(lambda found: f"{found[1]}{float(f'{float(found[2]):.3g}'):g}", drawn)
+    drawn = _KIND_OF_MARK.sub("", _SHAPE.sub(lambda found: _FINE_DIGITS.sub("", found[0]), drawn))
     return drawn.replace(' font-family="sans-serif"', ' font-family="Helvetica, Arial, Liberation Sans, sans-serif"')
 
 
