@@ -4,6 +4,8 @@
 
 PATH is a checkout of commit f19985e. Each version fits its own model to one simulated cohort, and then predicts for the
 same people: that cohort's survivors at the end of their records, repeated with other ages to make up the number.
+The release refuses more than 50 million rows, so it would need the people in equal parts. One part is timed, and
+multiplied by their number. The fitted models are kept for the next run: delete their folders to fit them again.
 """
 
 import argparse
@@ -28,7 +30,7 @@ from multimorbid.inference.sampling.hazards import sampled_marginals
 from multimorbid.inference.sampling.sampler import stratified_thresholds
 from multimorbid.inference.wiring import wiring_of
 
-MOST_FOR_THE_RELEASE = 300_000  # It refuses more than 50 million rows, so it gets the people in parts.
+MOST_FOR_THE_RELEASE = 300_000
 TRAJECTORIES = 100_000
 FIT = """
 import sys, multimorbid as mm
@@ -36,14 +38,11 @@ mm.Study.create(sys.argv[1], sys.argv[2], stability_draws=0, skip="clusters,eval
 """
 PREDICT = """
 import json, sys, time, pandas as pd, multimorbid as mm
-model, years, seconds = mm.Study(sys.argv[1]).progression, json.loads(sys.argv[2]), 0
-for path in sys.argv[3:]:
-    people = pd.read_csv(path)
-    model.predict(people.head(500), years)
-    began = time.perf_counter()
-    model.predict(people, years)
-    seconds += time.perf_counter() - began
-print(seconds)
+model, years, people = mm.Study(sys.argv[1]).progression, json.loads(sys.argv[2]), pd.read_csv(sys.argv[3])
+model.predict(people.head(5_000), years)
+began = time.perf_counter()
+model.predict(people, years)
+print(time.perf_counter() - began)
 """
 
 
@@ -65,14 +64,14 @@ def fitted(tree, name, size):
     return study
 
 
-def people_of(study, count):
+def people_of(study, count, seed=0):
     """A table with the time since each diagnosis. Ages are moved by up to a year, so that no two rows are alike."""
     cohort, network, groups = study.cohort, study.progression.network_, []
     for shard in (part.load() for part in cohort.shards):
         rows = np.flatnonzero(~shard.died & (np.diff(shard.periods.offsets) > 0))
         ages = shard.periods.end[shard.periods.offsets[rows + 1] - 1]
         groups.append(people_at(shard, rows, ages, cohort, network.conditions))
-    people, rng = People.joined(groups), np.random.default_rng(0)
+    people, rng = People.joined(groups), np.random.default_rng(seed)
     row, place = np.nonzero(people.states)
     names = [network.conditions[each] for each in place]
     items = [
@@ -86,35 +85,21 @@ def people_of(study, count):
     return table.assign(person=table.index, age=(table["age"] - rng.random(count)).round(4))
 
 
-def written(people, name, size):
-    paths = [WORK / f"{name}-{first}.csv" for first in range(0, len(people), size)]
-    for number, path in enumerate(paths):
-        people[number * size : (number + 1) * size].to_csv(path, index=False)
-    return paths
-
-
 def speed(trees, studies, people, years):
-    undated = people.assign(have=people["have"].str.replace(r"@[\d.]+", "", regex=True))
-    files = {
-        "now": written(people, "dated", len(people)),
-        "released": written(undated, "undated", MOST_FOR_THE_RELEASE // len(years)),
-    }
+    parts = -(-len(people) * len(years) // MOST_FOR_THE_RELEASE)
+    part = people.head(len(people) // parts)
+    tables = {"now": people, "released": part.assign(have=part["have"].str.replace(r"@[\d.]+", "", regex=True))}
     rows = []
     for name, tree in trees.items():
-        seconds = float(python(tree, PREDICT, studies[name], json.dumps(years), *files[name]))
-        rows.append({"call": "Python", "version": name, "seconds": seconds})
-        options = "--years", ",".join(map(str, years))
-        runs = [
-            timed_command("predict", studies[name], "--people", path, *options, checkout=tree) for path in files[name]
-        ]
-        rows.append(
-            {
-                "call": "command",
-                "version": name,
-                "seconds": sum(run[0] for run in runs),
-                "GiB": max(run[1] for run in runs),
-            }
-        )
+        path, scale = WORK / f"people-{name}.csv", len(people) / len(tables[name])
+        tables[name].to_csv(path, index=False)
+        seconds = float(python(tree, PREDICT, studies[name], json.dumps(years), path))
+        timed = {"version": name, "people_timed": len(tables[name])}
+        rows.append({"call": "Python", **timed, "seconds": seconds * scale})
+        options = "--people", path, "--years", ",".join(map(str, years))
+        seconds, memory = timed_command("predict", studies[name], *options, checkout=tree)
+        rows.append({"call": "command", **timed, "seconds": seconds * scale, "GiB": memory})
+        (studies[name] / "private" / "predictions.parquet").unlink(missing_ok=True)
     table = pd.DataFrame(rows)
     table["times_as_fast"] = table.groupby("call")["seconds"].transform("last") / table["seconds"]
     show(f"Risks at {years} years for {len(people):,} people (the command gives intervals too)", table)
@@ -148,8 +133,8 @@ def accuracy(model, people):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--people", type=int, default=1_000_000, help="How many are timed.")
-    parser.add_argument("--checked", type=int, default=100, help="How many are compared with trajectories.")
-    parser.add_argument("--fitted", type=int, default=100_000, help="How many the models are fitted to.")
+    parser.add_argument("--checked", type=int, default=50, help="How many are compared with trajectories.")
+    parser.add_argument("--fitted", type=int, default=30_000, help="How many the models are fitted to.")
     parser.add_argument("--years", type=float, nargs="+", default=[5])
     parser.add_argument("--released", type=Path)
     arguments = parser.parse_args()
@@ -157,12 +142,11 @@ if __name__ == "__main__":
     trees = {"now": Path(__file__).parents[1]} | ({"released": arguments.released} if arguments.released else {})
     studies = {name: fitted(tree, name, arguments.fitted) for name, tree in trees.items()}
     study = mm.Study(studies["now"])
-    people = people_of(study, max(arguments.people, arguments.checked))
     show(
         "Models",
         [{"version": name, "network": repr(mm.Study(path).progression.network_)} for name, path in studies.items()],
     )
     if arguments.people:
-        speed(trees, studies, people.head(arguments.people), arguments.years)
+        speed(trees, studies, people_of(study, arguments.people), arguments.years)
     if arguments.checked:
-        accuracy(study.progression, people.head(arguments.checked))
+        accuracy(study.progression, people_of(study, arguments.checked, seed=1))

@@ -7,10 +7,13 @@ import pandas as pd
 import pytest
 from scipy.integrate import quad
 
+from multimorbid.compute import kernel
 from multimorbid.inference import Predictor, batch
 from multimorbid.inference._elementary import exp
+from multimorbid.inference.equations import _vectors, suits_equations
 from multimorbid.inference.equations.chances import time_in_stages
-from multimorbid.network import written_network
+from multimorbid.network import Scores, written_network
+from multimorbid.network.windows import FIRST_WINDOW
 from tests.inference.networks import (
     WINDOWS,
     fading,
@@ -40,9 +43,26 @@ def within_tolerance(found, true, slack=0.0):
     return (found - true).abs() <= np.maximum(0.03 * true, 0.0005) + slack
 
 
-def test_the_vectorised_exponential():
-    values = np.linspace(-20, 20, 201, dtype=np.float32)
-    np.testing.assert_allclose([exp(value) for value in values], np.exp(values), rtol=1e-5)
+@kernel()
+def in_vectors(numbers, matrix, found):
+    values, rows = _vectors.as_vectors(numbers), _vectors.as_vectors(found)
+    _vectors.multiply(matrix, values, rows[0])
+    for place in range(len(values)):
+        value = values[place]
+        rows[1, place], rows[2, place] = exp(value), _vectors.log(exp(value / 3))
+        rows[3, place], rows[4, place] = _vectors.decay(abs(value))
+
+
+@pytest.mark.kernels
+def test_the_arithmetic_of_vectors():
+    values = np.linspace(-20, 20, 7 * _vectors.WIDTH, dtype=np.float32).reshape(7, -1)
+    matrix, found = np.random.default_rng(0).normal(size=(7, 7)), np.zeros((5, *values.shape), np.float32)
+    in_vectors(values, matrix, found)
+    np.testing.assert_allclose(found[0], matrix @ values, atol=1e-4)
+    np.testing.assert_allclose(found[1], np.exp(values), rtol=1e-5)
+    np.testing.assert_allclose(found[2], values / 3, atol=1e-4)
+    np.testing.assert_allclose(found[3], np.exp(-np.abs(values)), atol=0.013)
+    np.testing.assert_allclose(found[4], -np.expm1(-np.abs(values)) / np.abs(values), rtol=0.015)
 
 
 def test_time_in_stages_is_that_of_onsets_spread_over_each_step():
@@ -121,6 +141,42 @@ def test_bursts_of_diagnoses_and_the_lull_after_them(by):
     assert ((alone["ever"] - true).abs() < 3 * alone["error"] + 1e-3).all()
     found = Predictor(network).predict(people, 5, samples=10_000, seed=1)
     assert within_tolerance(found["ever"], true).mean() >= 0.99
+
+
+def with_fading_burden(network, excess):
+    """As a fit has it where effects fade: a general score in which a recent diagnosis counts for more."""
+    weights, coefficients = network.scores.weights[[0, 1, -2]], network.scores.coefficients[:, [0, 1, -2]]
+    weights[0, :, FIRST_WINDOW:] += excess
+    weights[-1] *= 4
+    return replace(network, scores=Scores.of(coefficients * [0.5, 1, 0.6], weights))
+
+
+def test_a_score_may_be_both_lasting_and_recent(by):
+    network = with_fading_burden(liable(60, seed=3), [12, 6, 3.5])
+    people = people_with_histories(network, 6)
+    found, true = by("equations", network, people, [1, 5]), by("sampling", network, people, [1, 5], samples=20_000)
+    assert within_tolerance(found["ever"], true["ever"], true["error"]).mean() >= 0.99
+    # Any onset here multiplies the rate of death by about six at first, which is the hardest case for these two.
+    death = found["condition"] == "death"
+    np.testing.assert_allclose(found["ever"][death], true["ever"][death], rtol=0.06)
+    assert np.isclose(found["present"], true["present"], rtol=0.1, atol=0.001).mean() >= 0.97
+
+
+def test_a_recent_weight_that_differs_by_condition_is_left_to_sampling():
+    network = liable(10, seed=3)
+    assert suits_equations(with_fading_burden(network, [12, 6, 3.5]))
+    assert not suits_equations(with_fading_burden(network, np.arange(10.0)[:, None]))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("times", [10, 200])
+def test_absurd_scores_give_risks_and_intervals_without_overflow(times):
+    network = liable(40, seed=1)
+    people = people_with_histories(network, 4)
+    scores = replace(network.scores, coefficients=network.scores.coefficients * times)
+    risks = Predictor(with_uncertainty(replace(network, scores=scores))).predict(people, 5, draws=1, samples=32)
+    assert risks.eval("0 <= ever_low <= ever <= ever_high <= 1 and 0 <= present_low <= present <= ever").all()
+    assert risks["ever"][risks["condition"] == "death"].max() > 0.9
 
 
 def test_those_whom_they_do_not_suit_are_sampled(by):

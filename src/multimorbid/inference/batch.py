@@ -26,14 +26,17 @@ SAMPLES_FOR_ALL, SAMPLES_FOR_A_FEW = 128, 1_024
 """Trajectories a person, where everyone is sampled and where only those are whom the equations do not suit."""
 DELTA_METHOD_ABOVE = 32
 """With more conditions than this, little of a risk's uncertainty comes from the rates of the others."""
-_POOL = 4_096
-_GROUPS, _LARGEST_GROUP = 8, 128
+_POOL = 4_096  # Sets of random numbers that people draw theirs from: so many that their errors are nearly independent.
+_GROUPS = 8  # Of a person's trajectories. The differences between them give the Monte Carlo error.
+_LARGEST_GROUP = 128  # More are run in rounds, so that memory does not grow with the samples.
 # Trajectories a draw × conditions. Among few conditions they are cheap, and each one's path matters more.
 _DRAW_BUDGET, _FEWEST_A_DRAW = 256, 4
-_CHUNK_CELLS = 3_000_000
-_FEWEST_CHUNKS, _SMALLEST_CHUNK = 16, 32
-# Steps cost little among few conditions, where each onset also changes more.
-_YEARS_A_CONDITION, _STEP_YEARS, _FINER = 0.05, (1.0, 5.0), 2
+_CHUNK_CELLS = 3_000_000  # Keeps a thread's arrays to some tens of megabytes.
+_FEWEST_CHUNKS, _SMALLEST_CHUNK = 16, 32  # Enough to share among threads, and each large enough to be worth a call.
+# The longest step grows with the conditions. Among few, steps cost little and each onset changes more.
+_YEARS_A_CONDITION, _STEP_YEARS = 0.05, (1.0, 5.0)
+_WIDEST = 50.0  # A standard error of the log odds whose interval runs from 0 to 1.
+_FINER = 2  # Shorter steps than these leave the errors of the moments, which no step mends.
 _ACCURATE_ENOUGH = 0.4
 """Of the tolerance, as a standard error: it is then passed about once in a hundred."""
 # In a large network most people are far inside that, so the one in a hundred holds with more for the worst. And futures
@@ -126,6 +129,8 @@ class Batch:
             cells = (len(self.years) + int(self.years[-1])) * len(network.conditions) * _GROUPS
             drawn = _once_for_each(sampled, network, people[rows], _CHUNK_CELLS // cells)
             found[:3, rows] = _blended(Marginals(*found[:3, rows]), Marginals(**drawn))
+            # Where the equations overflowed, nothing is known of the fit's error, so the interval is the widest.
+            found[3:, rows] = np.nan_to_num(found[3:, rows], nan=_WIDEST, posinf=_WIDEST)
         return found
 
     def _solver(self, network: Network, people: People, samples: int | None) -> Solve:

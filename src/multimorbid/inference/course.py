@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from multimorbid.inference.people import People, Profiles
 from multimorbid.network import Network, rates_from
@@ -106,7 +107,8 @@ def window_ends(network: Network, years_since: np.ndarray) -> np.ndarray:
 def allowed_for(network: Network, profiles: Profiles, people: int) -> np.ndarray:
     """People × conditions: who can have each."""
     if "sex" in profiles and any(network.sex):
-        return network.allowed(profiles)
+        codes, sexes = pd.factorize(profiles["sex"], use_na_sentinel=False)
+        return network.allowed(pd.DataFrame({"sex": sexes})).take(codes, axis=0)
     return np.ones((people, len(network.conditions)), bool)
 
 

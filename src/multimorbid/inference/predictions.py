@@ -1,7 +1,7 @@
 """Everyone's risks, from a table or a cohort, worked out a few people at a time."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import date
 from typing import Any, NamedTuple
@@ -100,29 +100,37 @@ class Predictions:
             when = f"on {reader.on}. Give another date, or none" if reader.on else "at the end of their records"
             raise InputError(f"Nobody in the cohort is alive and under observation {when}.")
 
-    def table(self, pieces: Sequence[Piece]) -> pd.DataFrame:
-        """A row for each person, outcome and year. It takes the pieces' columns from them, to hold each only once."""
-        codes, identifiers = pd.factorize(pd.concat([piece.person for piece in pieces]))
+    def table(self, stream: Iterable[Piece], most: int) -> pd.DataFrame:
+        """A row for each outcome and year, of at `most` so many people.
+
+        Each piece's risks are moved to their place as it comes, so that they are held only once.
+        """
         names = [(*self._network.conditions, DEATH)[outcome] for outcome in self._outcomes]
         outcomes, times = np.arange(len(names), dtype=np.int16), len(self._years)
+        risks: Columns = {}
+        pieces, done = [], 0
+        for piece in stream:
+            risks = risks or {name: np.empty((most, len(names), times), np.float32) for name in piece.columns}
+            for name, values in risks.items():
+                values[done : done + len(piece.person)] = piece.columns[name].swapaxes(1, 2)
+            pieces.append(piece._replace(columns={}))
+            done += len(piece.person)
+        codes, identifiers = pd.factorize(pd.concat([piece.person for piece in pieces]))
         makers: dict[str, Callable[[], Any]] = {
             "person": lambda: _categories(codes.astype(np.int32).repeat(self.rows_each), identifiers),
             "age": lambda: np.concatenate([piece.age for piece in pieces], dtype=np.float32).repeat(self.rows_each),
-            "condition": lambda: _categories(np.tile(outcomes.repeat(times), len(codes)), names),
-            "years": lambda: np.tile(self._years, len(codes) * len(names)),
+            "condition": lambda: _categories(np.tile(outcomes.repeat(times), done), names),
+            "years": lambda: np.tile(np.tile(self._years, len(names)), done),
             "extrapolated": lambda: (
                 np.concatenate([piece.extrapolated for piece in pieces]).repeat(len(names), 0).ravel()
             ),
         }
 
         def column(name: str) -> Any:
-            if name in makers:
-                return makers[name]()
-            values = np.empty((len(codes), len(names), times), np.float32)
-            return np.concatenate([piece.columns.pop(name).swapaxes(1, 2) for piece in pieces], out=values).ravel()
+            return makers[name]() if name in makers else risks[name][:done].ravel()
 
-        risks = [name for name in _ORDER if name in pieces[0].columns]
-        wanted = ["person", *["age"] * bool(len(pieces[0].age)), "condition", "years", *risks, "extrapolated"]
+        given = [name for name in _ORDER if name in risks]
+        wanted = ["person", *["age"] * bool(len(pieces[0].age)), "condition", "years", *given, "extrapolated"]
         table = dict(zip(wanted, map_tasks(column, wanted, tiny=len(pieces) == 1), strict=True))
         if self._silent:
             kept = np.concatenate([piece.has_rows for piece in pieces]).ravel().repeat(times)

@@ -245,7 +245,7 @@ class Queries:
         )
         people = people if isinstance(people, Cohort) else as_frame(people)
         predictions.refuse_too_many(len(people))
-        return predictions.table(list(self._pieces(predictions, people, on, ignore)))
+        return predictions.table(self._pieces(predictions, people, on, ignore), len(people))
 
     def predict_in_parts(
         self,
@@ -263,7 +263,8 @@ class Queries:
         predictions = Predictions(
             self.network_, horizons(years), outcomes_of(self.network_, only), draws, samples, seed
         )
-        return (predictions.table([piece]) for piece in self._pieces(predictions, people, on, ignore))
+        pieces = self._pieces(predictions, people, on, ignore)
+        return (predictions.table([piece], len(piece.person)) for piece in pieces)
 
     def _pieces(
         self, predictions: Predictions, people: Any, on: str | date | None, ignore: Iterable[str]

@@ -101,7 +101,7 @@ def _for_many(study: StudyFolder, network: Network, settings: PredictionSettings
     else:
         _refuse_with("--cohort", settings, "encoding")
         pieces = predictions.for_cohort(StudyFolder(str(settings.cohort)).cohort, settings.on)
-    return (predictions.table([piece]) for piece in pieces)
+    return (predictions.table([piece], len(piece.person)) for piece in pieces)
 
 
 def _from_file(

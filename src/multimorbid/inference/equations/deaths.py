@@ -23,11 +23,13 @@ from multimorbid.inference.wiring import plain
 
 _SHORT_WINDOW = 0.5  # Years: short beside a step, so that its deaths may be dated to the onset.
 # A frailty is only like the differences between futures, which build up over time. So these weights were fitted to
-# sampled risks in three networks. The tests and the benchmark check them on others.
-_OF_SCORES, _OF_PARENTS, _OF_BOTH = 2.0, 0.5, 3.5  # The parts of the frailty's variance.
-_OF_THIS_STAGE = 0.2  # The share of a stage's excess hazard that those alive in it have been through.
-_IN_THE_RATE = 0.25  # The rest of the effect of `hardy` on everyone's rate comes through their having fewer conditions.
-_OF_COMPANY = 0.65  # Under 1, as those with several fatal conditions are the first to die.
+# sampled risks in five networks, written and fitted. The tests and the benchmark check others.
+_OF_SCORES, _OF_PARENTS, _OF_BOTH = 1.4, 0.35, 2.7  # The parts of the frailty's variance.
+_OF_THIS_STAGE = 0.6  # The share of a stage's excess hazard that those alive in it have been through.
+# Most of the effect of `hardy` on everyone's rate comes through their having fewer conditions, so only a part is
+# applied directly. The deaths that this counts are held within a multiple of those that leave the stock.
+_IN_THE_RATE, _MOST_COUNTED = 0.2, 1.5
+_OF_COMPANY = 0.6  # Under 1, as those with several fatal conditions are the first to die.
 
 
 class DeathTerms(NamedTuple):
@@ -112,7 +114,7 @@ def weigh_deaths(
             ratio = step.ratios[terms.edges[place]] * terms.early[stage, place]
             selection = exposure * fatality[stage, parent] * (ratio - 1.0) * step.lengths[stage]
             hardy = 1.0 / max(1.0 + so_far + _OF_THIS_STAGE * selection, 0.5)
-            deaths.hardy[stage, parent] = 1.0 + _IN_THE_RATE * (hardy - 1.0)
+            deaths.hardy[stage, parent] = min(1.0 + _IN_THE_RATE * (hardy - 1.0), _MOST_COUNTED * hardy)
             fatality[stage, parent] *= ratio * hardy
             so_far += selection
 

@@ -2,6 +2,8 @@
 
 A step guesses the rates, carries the chances to its middle, averages the rates over them, corrects those for the error
 of the guess, and carries the chances to its end.
+
+`_solve` is the only kernel, and the other modules hold its subroutines. Numba's cache watches this file alone.
 """
 
 import numpy as np

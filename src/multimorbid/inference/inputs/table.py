@@ -53,6 +53,7 @@ class TableReader:
         self._flags: dict[int, int] = {}
         self._times: dict[int, int] = {}
         self._lists: list[int] = []
+        self._understood: dict[str, dict[int, float]] = {}
         self.unused: list[str] = []
         for column, name in enumerate(str(name).strip() for name in table.columns):
             key = name.casefold()
@@ -118,13 +119,19 @@ class TableReader:
         if "@" not in names and pc.any(pc.match_substring(items, "@")).as_py():
             items, years = _times_taken_out(items)
         codes, distinct = pd.factorize(items.to_pandas())
-        parse = partial(held_in, self._network, ignore=self._ignore)
-        held: list[dict[int, float]] = [*_parsed(column.name, distinct, codes, first_row + rows, parse), {}]
+        held: list[dict[int, float]] = [*_parsed(column.name, distinct, codes, first_row + rows, self._held), {}]
         lengths = np.array([len(each) for each in held])
         entry = np.repeat((lengths.cumsum() - lengths)[codes], lengths[codes]) + counting(lengths[codes])
         indices = np.array([place for each in held for place in each], int)
         since = np.array([since for each in held for since in each.values()], float)
         return rows.repeat(lengths[codes]), indices[entry], since[entry] + years.repeat(lengths[codes])
+
+    def _held(self, text: str) -> dict[int, float]:
+        """Each part of a table repeats the same few texts, a plain and a dated one for each spelling."""
+        held = self._understood.get(text) or held_in(self._network, text, self._ignore)
+        if len(self._understood) < 4 * len(self._network.conditions):
+            self._understood[text] = held
+        return held
 
     def _refuse_other_sex(self, people: People, first_row: int) -> None:
         network = self._network

@@ -14,7 +14,8 @@ from multimorbid.network.windows import FIRST_WINDOW, LONG_STANDING
 
 # A rare condition has few sampled onsets to show how many keep it. A rough formula counts as this many more.
 _PRIOR_ONSETS = 2.0
-_STEADY_SIZE = 32
+_STEADY_SIZE = 32  # With this many trajectories, a sum of hazards is seldom above 1 by chance.
+_CERTAINLY_FATAL = 30.0  # A log ratio that kills at once at any rate of death, and that float32 can hold.
 _EVERY = slice(None)
 
 
@@ -154,4 +155,4 @@ def _death_ratios(network: Network, course: Course, people: People, only: np.nda
     for score in np.flatnonzero(scores.coefficients[death]):
         count, weights = counts[:, [score]], scores.weights[score, only].T[:, None].astype(np.float32)
         log_ratios += scores.coefficients[death, score] * (damped(count + weights) - damped(count))
-    return np.exp(log_ratios)
+    return np.exp(np.minimum(log_ratios, _CERTAINLY_FATAL))
