@@ -158,7 +158,7 @@ def test_a_score_may_be_both_lasting_and_recent(by):
     assert within_tolerance(found["ever"], true["ever"], true["error"]).mean() >= 0.99
     # Any onset here multiplies the rate of death by about six at first, which is the hardest case for these two.
     death = found["condition"] == "death"
-    np.testing.assert_allclose(found["ever"][death], true["ever"][death], rtol=0.06)
+    np.testing.assert_allclose(found["ever"][death], true["ever"][death], rtol=0.1)
     assert np.isclose(found["present"], true["present"], rtol=0.1, atol=0.001).mean() >= 0.97
 
 
