@@ -53,9 +53,8 @@ def risks_of(
     seed: int = 0,
 ) -> np.ndarray:
     """People × rising `years` × outcomes, with death last. `samples` is the trajectories for each who is sampled."""
-    return Batch(network, years, list(range(len(network.conditions) + 1)), 0, samples, seed).estimates(people, kind)[
-        kind
-    ]
+    every_outcome = list(range(len(network.conditions) + 1))
+    return Batch(network, years, every_outcome, 0, samples, seed).estimates(people, kind)[kind]
 
 
 class Batch:
@@ -74,13 +73,13 @@ class Batch:
         if years[-1] > _STEP_YEARS[1]:  # The errors of long steps add up.
             self._longest = min(self._longest, _STEP_YEARS[1] / 2)
 
-    def estimates(self, people: People, only: str | None = None) -> Columns:
+    def estimates(self, people: People, column: str | None = None) -> Columns:
         """present, ever, error and, with draws, the ends of the intervals: each people × years × outcomes."""
         count, times = len(self.network.conditions), len(self.years)
 
         def solve(some: People) -> Columns:
             columns = self._estimates(some)
-            return {only: columns[only].copy()} if only else columns
+            return {column: columns[column].copy()} if column else columns
 
         with one_blas_thread():
             if self._method != "equations":
@@ -157,7 +156,7 @@ class Batch:
         groups, size = (_GROUPS, -(-samples // _GROUPS)) if samples else (1, max(_FEWEST_A_DRAW, _DRAW_BUDGET // count))
         rounds = -(-size // _LARGEST_GROUP)
         size = -(-size // rounds)
-        pooled, only = max(_POOL // size, 4 * groups), np.unique(self.outcomes[self.outcomes < count])
+        pooled, wanted = max(_POOL // size, 4 * groups), np.unique(self.outcomes[self.outcomes < count])
         keys = _profile_keys(network, people) + _history_keys(network, people)
         pools = ((keys % pooled).astype(int)[:, None] + np.arange(groups)) % pooled
 
@@ -167,8 +166,8 @@ class Batch:
         def solve(each: Network) -> Marginals:
             wiring = wiring_of(each)
             draws = thresholds(len(wiring.columns))
-            found = sampled_marginals(each, wiring, course, people, draws, pools, only, is_draw=not samples)
-            return _of(found, np.searchsorted(only, self.outcomes))
+            found = sampled_marginals(each, wiring, course, people, draws, pools, wanted, is_draw=not samples)
+            return _of(found, np.searchsorted(wanted, self.outcomes))
 
         return solve
 

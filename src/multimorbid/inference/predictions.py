@@ -23,7 +23,7 @@ from multimorbid.network import DEATH, Network
 from multimorbid.outputs import first_few
 from multimorbid.progress import log
 
-_MOST_ROWS = 200_000_000
+_MOST_ROWS = 200_000_000  # About 6 GB.
 _ORDER = ("present", "present_low", "present_high", "ever", "ever_low", "ever_high", "error")
 # A cell is one person's risk of one outcome at one time. Its bytes allow for intervals, copies and pieces in waiting.
 _MOST_CELLS, _BYTES_A_CELL = 1_500_000, 500

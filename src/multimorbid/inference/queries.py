@@ -32,6 +32,7 @@ from multimorbid.network import Network, rates_from
 Profile = Mapping[str, Any] | None
 Years = float | Sequence[float]
 DRAWS = 100
+"""Of the coefficients. They give an interval's width to about 7%."""
 
 
 class Queries:

@@ -17,12 +17,13 @@ from multimorbid.network import Network
 
 Method = Literal["auto", "exact", "sampling"]
 
-_TARGET_ERROR = 0.004
-_GROUPS, _GROUP_SIZE = 32, 128
+_TARGET_ERROR = 0.004  # A Monte Carlo standard error that leaves every risk good to a percentage point.
+_GROUPS, _GROUP_SIZE = 32, 128  # The error is estimated from the groups, and 32 give it to about an eighth.
 _SMALL_NETWORKS_SHARE = 4  # Among few conditions trajectories are cheap, and each one's path matters more.
-_ROUGH_SIZE = 32
+_ROUGH_SIZE = 32  # Trajectories for each draw of the coefficients. All draws share random numbers, so few suffice.
+# Whole trajectories, for an answer and for a draw. The last limits trajectories × conditions, and so the memory.
 _PATHS, _ROUGH_PATHS, _PATH_CELLS = 40_000, 2_000, 20_000_000
-_FINE_STEP = 0.25
+_FINE_STEP = 0.25  # Years. A rate that rises by a tenth a year is then within about 1% of its value all through a step.
 
 
 class Solver:

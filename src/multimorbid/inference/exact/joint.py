@@ -20,6 +20,7 @@ Evidence = Mapping[int, np.ndarray]
 """By place among the times, 1, 0 or −1 (not said) for each condition and then death."""
 
 EXACT_CONDITIONS = 16
+"""Each condition more doubles the work, and at this many an answer takes up to about a second."""
 CHEAPLY_EXACT = 8
 """Up to this many conditions an exact answer costs less than a sampled one, so it serves files and intervals too."""
 

@@ -17,7 +17,7 @@ from multimorbid.network import DEATH, Network
 Observations = Mapping[float, Mapping[str, bool]]
 """By years from now, whether the person has each of some conditions, or `death`."""
 
-_LIKELY_STARTS = 32_768
+_LIKELY_STARTS = 32_768  # Combinations of unknown conditions are listed up to this many, and beyond that are drawn.
 
 
 class Question(NamedTuple):

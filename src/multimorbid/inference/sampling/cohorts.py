@@ -11,9 +11,9 @@ from multimorbid.inference.sampling.sampler import no_tilt, sample, without_deat
 from multimorbid.inference.wiring import wiring_of
 from multimorbid.network import Levels, Network
 
-_STEP = 0.25
-_CHUNK_CELLS = 4_000_000
-_WRITTEN_AGES = 40.0, 80.0
+_STEP = 0.25  # Years between changes of age, as for one person's risks.
+_CHUNK_CELLS = 4_000_000  # Keeps a thread's arrays to some tens of megabytes.
+_WRITTEN_AGES = 40.0, 80.0  # A written network has no data to take ages from.
 
 
 class Futures(NamedTuple):

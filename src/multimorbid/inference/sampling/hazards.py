@@ -26,19 +26,18 @@ def sampled_marginals(
     people: People,
     rounds: Iterable[np.ndarray],
     pools: np.ndarray,
-    only: np.ndarray | slice = _EVERY,
+    wanted: np.ndarray | slice = _EVERY,
     is_draw: bool = False,
 ) -> Marginals:
     """For people whose state now is known, and nothing later. The error needs several groups a person.
 
-    `rounds` yields thresholds, so that many trajectories take no more memory than few. The answer is for `only`
-    those conditions, and death. That for a draw of the coefficients is rougher, but changes
-    smoothly with them.
+    `rounds` yields thresholds, so that many trajectories take no more memory than few. The answer is for the `wanted`
+    conditions, and death. That for a draw of the coefficients is rougher, but changes smoothly with them.
 
     Nobody dies in these trajectories: each is weighted by its chance of being alive. And an onset counts by its hazard
     along the trajectory, not by whether it happened, so that a rare condition's risk is as sure as a common one's.
     """
-    indices, groups, size = np.arange(len(network.conditions))[only], pools.shape[1], 0
+    indices, groups, size = np.arange(len(network.conditions))[wanted], pools.shape[1], 0
     sums = np.zeros((), np.float32)
     for thresholds in rounds:
         sums = sums + sample(network, wiring, course, people, thresholds, pools, without_deaths(course, wiring))[0]
@@ -48,12 +47,12 @@ def sampled_marginals(
         totals = Totals(*(total.take(np.append(indices, -1), axis=-1) for total in totals))
     totals = Totals(_running(np.add, totals.expected), _running(np.add, totals.onsets), totals.present)
     whole = Totals(*(total.sum(axis=1, keepdims=True) for total in totals)) if groups > 1 else totals
-    held = people.states[:, None, None, only]
+    held = people.states[:, None, None, wanted]
     at_once = course.marks == 0
-    lasting = _share_lasting(network, course, people, whole.present[..., -1:] / (groups * size), only)
+    lasting = _share_lasting(network, course, people, whole.present[..., -1:] / (groups * size), wanted)
     if is_draw:
         present, ever = _smooth_estimates(
-            whole, groups * size, held, lasting, _share_kept(network, course, people, only)
+            whole, groups * size, held, lasting, _share_kept(network, course, people, wanted)
         )
     else:
         present, ever = _estimates(whole, groups * size, held, lasting, at_once)
@@ -83,15 +82,15 @@ def _smooth_estimates(
     return np.concatenate([present, death], axis=3), np.concatenate([ever, death], axis=3)
 
 
-def _share_kept(network: Network, course: Course, people: People, only: np.ndarray | slice) -> np.ndarray:
+def _share_kept(network: Network, course: Course, people: People, wanted: np.ndarray | slice) -> np.ndarray:
     """Roughly, the share of those alive who have a condition at each mark if they have it now."""
     numbering, halfway = network.numbering, len(course.widths) // 2
-    if not len(course.widths) or not (people.states & network.possible[numbering.remissions])[:, only].any():
+    if not len(course.widths) or not (people.states & network.possible[numbering.remissions])[:, wanted].any():
         return np.ones(1, np.float32)
     columns = course.baseline[course.row, halfway, 0], course.modifiers[course.row, halfway, 0]
     rates = rates_from(network.log_rates(*columns, people.stages(network, course.middles[halfway])))
     hazards = (rates * course.possible[course.row])[:, None, None] * course.times[:, None]
-    onset, remission = hazards[..., numbering.onsets][..., only], hazards[..., numbering.remissions][..., only]
+    onset, remission = hazards[..., numbering.onsets][..., wanted], hazards[..., numbering.remissions][..., wanted]
     return 1 - remission * mean_decay(onset + remission)
 
 
@@ -120,17 +119,17 @@ def _estimates(
 
 
 def _share_lasting(
-    network: Network, course: Course, people: People, alive: np.ndarray, only: np.ndarray | slice
+    network: Network, course: Course, people: People, alive: np.ndarray, wanted: np.ndarray | slice
 ) -> np.ndarray:
     """Roughly, the share of those with an onset by each mark who are alive and have the condition at it."""
     if not len(course.widths):
-        return np.ones((1, 1, 1, len(network.conditions)), np.float32)[..., only]
+        return np.ones((1, 1, 1, len(network.conditions)), np.float32)[..., wanted]
     remissions, times = network.numbering.remissions, np.maximum(course.times, 1e-9).astype(np.float32)[:, None]
     death, remission = -np.log(alive.clip(1e-30, 1)) / times, np.zeros(1, np.float32)
     if network.remits:
         rates = rates_from(course.baseline[:, 0, 0] @ network.baseline.coefficients[remissions].T)
-        remission = (rates * network.possible[remissions])[course.row, None, None][..., only]
-    ratios = _death_ratios(network, course, people, only)[:, :, None, None]
+        remission = (rates * network.possible[remissions])[course.row, None, None][..., wanted]
+    ratios = _death_ratios(network, course, people, wanted)[:, :, None, None]
     stages = [*range(FIRST_WINDOW, len(ratios)), LONG_STANDING]
     share, through = np.zeros(1, np.float32), np.ones(1, np.float32)
     for stage, years in zip(
@@ -144,15 +143,15 @@ def _share_lasting(
     return share
 
 
-def _death_ratios(network: Network, course: Course, people: People, only: np.ndarray | slice) -> np.ndarray:
+def _death_ratios(network: Network, course: Course, people: People, wanted: np.ndarray | slice) -> np.ndarray:
     """Stages × people × conditions: what one more condition multiplies the rate of death by."""
     parents, scores, death = network.parents, network.scores, network.numbering.death
     log_ratios = np.zeros((scores.weights.shape[2], len(people), len(network.conditions)), np.float32)
     fatal = parents.transition == death
     lasting = (course.modifiers[:, 0, 0] @ parents.lasting[fatal].T)[course.row]
     log_ratios[..., parents.parent[fatal]] = lasting + parents.excess[fatal].T[:, None]
-    log_ratios, counts = log_ratios[..., only], scores.counts(people.states).astype(np.float32)
+    log_ratios, counts = log_ratios[..., wanted], scores.counts(people.states).astype(np.float32)
     for score in np.flatnonzero(scores.coefficients[death]):
-        count, weights = counts[:, [score]], scores.weights[score, only].T[:, None].astype(np.float32)
+        count, weights = counts[:, [score]], scores.weights[score, wanted].T[:, None].astype(np.float32)
         log_ratios += scores.coefficients[death, score] * (damped(count + weights) - damped(count))
     return np.exp(np.minimum(log_ratios, _CERTAINLY_FATAL))

@@ -10,7 +10,7 @@ from multimorbid.inference.sampling.sampler import sample
 from multimorbid.inference.wiring import wiring_of
 from multimorbid.network import Network
 
-_TILTS = 0.05, 1e30
+_TILTS = 0.05, 1e30  # No rate is steered below a twentieth, which bounds the weight that one event can bring.
 
 
 class Trajectories:
