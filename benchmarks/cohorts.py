@@ -9,6 +9,7 @@ from multimorbid.settings.simulation import SimulationSettings
 from multimorbid.stages.simulate import simulate
 
 WORK = Path(os.environ.get("BENCHMARK_FOLDER", tempfile.gettempdir())) / "multimorbid-benchmarks"
+REALISTIC = {"kind": "realistic", "conditions": 142}
 
 
 def extract(people, **shape):

@@ -1,82 +1,89 @@
-"""Every command and main Python call, with default settings, on cohorts that nothing was tuned to.
+"""Every command and main Python call with default settings, on the realistic simulator, beside the first release.
 
-python -m benchmarks.commands [PEOPLE]...
+    python -m benchmarks.commands CHECKOUT [PEOPLE]... [--only run,progression,python]
+
+CHECKOUT is a checkout of commit f19985e.
 """
 
+import argparse
+import json
 import shutil
+import subprocess
 import sys
-from itertools import chain
+from pathlib import Path
 
 import duckdb
-import pandas as pd
 
-import multimorbid as mm
-from benchmarks.cohorts import WORK, extract
-from benchmarks.harness import timed, timed_command
+from benchmarks.cohorts import REALISTIC, WORK, extract
+from benchmarks.harness import environment_of, show, timed_command
 
 SIZES = 1_000, 100_000, 2_200_000
-SHAPE = {"onsets": 18, "skew": 1.5, "rank": 20, "seed": 7}  # Many onsets a person, and very skewed prevalence.
-PROFILE = {"age": 55, "sex": "F"}
-OUTCOME = "I60-I69"
+MOST_TO_PREDICT = 100_000
+CONDITION = "E10-E14"
+NEW = "simulate", "describe", "follow", "project", "predict --cohort"
+"""What the release cannot do."""
 STUDY, PEOPLE = WORK / "study", WORK / "to-predict.csv"
 
 
 def write_people(folder):
-    """Everyone with a condition, at an age from 40 to 79, and what they had by then."""
-    onsets, people = (
-        duckdb.read_parquet(str(STUDY / "private/onsets/*.parquet")),
-        duckdb.read_csv(str(folder / "people.csv")),
-    )
-    known = onsets.project("person::BIGINT AS person, condition, age AS onset").join(people, "person")
-    have = "string_agg(condition, ';' ORDER BY condition) FILTER (onset < 40 + person % 40)"
-    known.aggregate(f"person, sex, 40 + person % 40 AS age, {have} AS have", "person, sex").write_csv(str(PEOPLE))
+    """Some of those with a condition, at an age from 45 to 79, and what they had by then."""
+    onsets = duckdb.read_parquet(str(STUDY / "private/onsets/*.parquet"))
+    known = onsets.project("person::BIGINT AS person, condition, age AS onset")
+    known = known.join(duckdb.read_csv(str(folder / "people.csv")), "person").filter(f"person <= {MOST_TO_PREDICT}")
+    have = "string_agg(condition, ';' ORDER BY condition) FILTER (onset < 45 + person % 35)"
+    known.aggregate(f"person, sex, 45 + person % 35 AS age, {have} AS have", "person, sex").write_csv(str(PEOPLE))
 
 
-def command_line(folder, people):
-    shape = chain.from_iterable((f"--{name}", value) for name, value in SHAPE.items())
+def command_line(people, checkout, only):
+    folder = extract(people, **REALISTIC)
     commands = {
-        "simulate": ["--people", people, *shape, "--out", STUDY],
+        "simulate": ["--people", people, *(f"--{name}={value}" for name, value in REALISTIC.items()), "--out", STUDY],
         "check": [folder],
         "run": [folder, "--out", STUDY],
         "cohort": [folder, "--out", STUDY],
         "clusters": [STUDY],
+        "describe": [STUDY],
         "progression": [STUDY],
+        "follow": [STUDY, "--after", CONDITION],
+        "project": [STUDY],
         "predict": [STUDY, "--profile", "age=55,sex=F"],
-        "predict --people": [PEOPLE, STUDY, "--only", OUTCOME],
+        "predict --people": [PEOPLE, STUDY, "--only", CONDITION],
+        "predict --cohort": [STUDY, STUDY, "--only", CONDITION],
         "evaluate": [STUDY],
         "report": [STUDY],
     }
     for name, arguments in commands.items():
+        if (checkout and name in NEW) or (only and name not in only):
+            continue
         if "--out" in arguments:
             shutil.rmtree(STUDY, ignore_errors=True)
         if PEOPLE in arguments:
             write_people(folder)
-        yield f"multimorbid {name}", *timed_command(*name.split(), *arguments)
+        yield f"multimorbid {name}", timed_command(*name.split(), *arguments, checkout=checkout)
 
 
-def python(folder, _):
-    cohort, seconds = timed(lambda: mm.Cohort.from_records(mm.read(folder)))
-    yield "read, Cohort.from_records", seconds, None
-    clusters, network, people = mm.TemporalNMF(), mm.FunctionalCTBN(), pd.read_csv(PEOPLE)
-    rare = cohort.conditions["condition"][cohort.people_with <= cohort.small_count]
-    calls = {
-        "TemporalNMF.fit": lambda: clusters.fit(cohort),
-        "TemporalNMF.transform": lambda: clusters.transform(cohort),
-        "TemporalNMF.links": lambda: clusters.links(cohort),
-        "FunctionalCTBN.fit": lambda: network.fit(cohort),
-        "FunctionalCTBN.risk": lambda: network.risk(profile=PROFILE, years=[1, 2, 5]),
-        "FunctionalCTBN.predict": lambda: network.predict(people, only=OUTCOME, ignore=rare),
-        "evaluate": lambda: mm.evaluate(cohort),
-    }
-    for name, call in calls.items():
-        yield name, timed(call)[1], None
+def python(people, checkout):
+    script, folder = Path(__file__).with_name("commands_python.py"), extract(people, **REALISTIC)
+    command = [sys.executable, script, extract(SIZES[0], **REALISTIC), folder, PEOPLE, CONDITION]
+    printed = subprocess.check_output(command, env=environment_of(checkout), stderr=subprocess.DEVNULL)
+    return {name: (seconds, None) for name, seconds in json.loads(printed).items()}
+
+
+def timings(people, checkout, only):
+    found = dict(command_line(people, checkout, only))
+    return found | (python(people, checkout) if not only or "python" in only else {})
 
 
 if __name__ == "__main__":
-    for way in (command_line, python):  # Compilation and imports are not what is measured in the first size.
-        list(way(extract(SIZES[0], **SHAPE), SIZES[0]))
-    for people in map(int, sys.argv[1:] or SIZES):
-        folder = extract(people, **SHAPE)
-        print(f"\n{people:,} people")
-        for what, seconds, peak in chain(command_line(folder, people), python(folder, people)):
-            print(f"{what:30}{seconds:8.2f} s" + (f"{peak:6.2f} GiB" if peak else ""), flush=True)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("checkout")
+    parser.add_argument("people", type=int, nargs="*", default=SIZES)
+    parser.add_argument("--only", type=lambda text: text.split(","), help="commands, or python for the calls")
+    chosen = parser.parse_args()
+    for checkout in (chosen.checkout, None):  # Compilation is not what is measured.
+        list(command_line(SIZES[0], checkout, chosen.only))
+    for people in chosen.people:
+        then, now = (timings(people, checkout, chosen.only) for checkout in (chosen.checkout, None))
+        columns = "seconds", "GiB", "release seconds", "release GiB"
+        rows = [{"what": name} | dict(zip(columns, now[name] + then.get(name, ()), strict=False)) for name in now]
+        show(f"{people:,} people", rows)

@@ -28,9 +28,14 @@ def timed(function, repeats=1):
     return result, sorted(seconds)[len(seconds) // 2]
 
 
+def environment_of(checkout):
+    """That in which Python imports multimorbid from another checkout, if one is given."""
+    return os.environ | ({"PYTHONPATH": str(Path(checkout) / "src")} if checkout else {})
+
+
 def timed_command(*arguments, checkout=None):
     """Wall-clock seconds and peak resident GiB of one `multimorbid` command, from another `checkout` if given."""
-    environment = os.environ | ({"PYTHONPATH": str(Path(checkout) / "src")} if checkout else {})
+    environment = environment_of(checkout)
     command = [sys.executable, "-m", "multimorbid", *map(str, arguments)]
     seconds, kibibytes = subprocess.check_output([sys.executable, "-c", _LAUNCHER, *command], env=environment).split()
     return float(seconds), int(kibibytes) / 2**20

@@ -12,7 +12,7 @@ import duckdb
 import pandas as pd
 
 import multimorbid as mm
-from benchmarks.cohorts import WORK, extract
+from benchmarks.cohorts import REALISTIC, WORK, extract
 from benchmarks.harness import DATA, show, timed_command
 from tests.measurements import nafld
 from tests.measurements.cohorts import cohort_of
@@ -52,8 +52,10 @@ def _stages(folder, measurements):
 
 
 def speed(share):
-    _stages(small := extract(2_000), measurements_for(small, 40_000))  # Compilation is not what is measured.
-    folder, count = extract(PEOPLE // share), MEASUREMENTS // share
+    _stages(
+        small := extract(2_000, **REALISTIC), measurements_for(small, 40_000)
+    )  # Compilation is not what is measured.
+    folder, count = extract(PEOPLE // share, **REALISTIC), MEASUREMENTS // share
     given = {"without": None, "with": measurements_for(folder, count)}
     rows = [{"measurements": name} | _stages(folder, path) for name, path in given.items()]
     show(f"Seconds for {PEOPLE // share:,} people and {count:,} measurements", rows)

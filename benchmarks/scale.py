@@ -1,6 +1,6 @@
-"""National cohorts through the CLI, against the floor: DuckDB reading events and writing first occurrences.
+"""How time grows with people, conditions and threads.
 
-python -m benchmarks.scale [national] [tenfold] [categories] [threads]
+python -m benchmarks.scale [tenfold] [categories] [threads]
 """
 
 import shutil
@@ -9,7 +9,7 @@ import sys
 import duckdb
 
 import multimorbid as mm
-from benchmarks.cohorts import WORK, extract
+from benchmarks.cohorts import REALISTIC, WORK, extract
 from benchmarks.harness import show, timed, timed_command
 from multimorbid.compute import one_blas_thread
 from multimorbid.progression.problem import Problem
@@ -21,6 +21,8 @@ STUDY = WORK / "study"
 
 
 def floor(folder):
+    """DuckDB reading the events and writing first occurrences."""
+
     def first_occurrences():
         duckdb.execute("SET enable_progress_bar = false")
         events = duckdb.read_csv(str(folder / "events.csv"))  # Identifiers as integers: DuckDB at its fastest.
@@ -30,28 +32,19 @@ def floor(folder):
     return timed(first_occurrences, repeats=3)[1]
 
 
-def stages(title, folder, commands, unit=None, options=()):
+def stages(title, folder, commands, options=()):
     shutil.rmtree(STUDY, ignore_errors=True)
     rows = []
     for command in [("cohort", folder, "--out", STUDY, *options), *((name, STUDY, *more) for name, *more in commands)]:
         seconds, peak = timed_command(*command)
-        rows.append(
-            {"command": command[0], "seconds": seconds, "GiB": peak} | ({"floors": seconds / unit} if unit else {})
-        )
+        rows.append({"command": command[0], "seconds": seconds, "GiB": peak})
     study = mm.Study(STUDY)
     show(f"{title}: {study.cohort}, {study.cohort.flow['events'][0]:,} rows", rows)
 
 
-def national():
-    folder = extract(NATIONAL)
-    unit = floor(folder)
-    commands = [("clusters", "--rank", 34), ("progression",), ("evaluate",), ("report",)]
-    stages(f"Floor {unit:.2f} s", folder, commands, unit)
-
-
 def tenfold():
     for people in (NATIONAL, 10 * NATIONAL):
-        stages("Growth with people", extract(people), [("clusters", "--rank", 34)])
+        stages("Growth with people", extract(people, **REALISTIC), [("clusters",), ("progression",)])
 
 
 def categories():
@@ -62,7 +55,7 @@ def categories():
 
 
 def threads():
-    cohort = mm.Cohort.from_records(mm.read(extract(NATIONAL)))
+    cohort = mm.Cohort.from_records(mm.read(extract(NATIONAL, **REALISTIC)))
     clusters = mm.TemporalNMF(rank=34, by="none").fit(cohort)
     problem = Problem.of(cohort, ProgressionSettings())
     structure = candidates(problem, problem.crude(problem.edgeless)).structure
@@ -83,7 +76,7 @@ def threads():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (national, tenfold, categories, threads)}
+    parts = {part.__name__: part for part in (tenfold, categories, threads)}
     timed_command("run", extract(2_000), "--out", WORK / "warm-up")  # Compilation is not what is measured.
     shutil.rmtree(WORK / "warm-up")
     for name in sys.argv[1:] or parts:
