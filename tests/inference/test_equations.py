@@ -8,8 +8,8 @@ import pytest
 from scipy.integrate import quad
 
 from multimorbid.compute import kernel
+from multimorbid.compute.vectors import WIDTH, as_vectors, exp
 from multimorbid.inference import Predictor, batch
-from multimorbid.inference._elementary import exp
 from multimorbid.inference.equations import _vectors, suits_equations
 from multimorbid.inference.equations.chances import time_in_stages
 from multimorbid.network import Scores, written_network
@@ -45,7 +45,7 @@ def within_tolerance(found, true, slack=0.0):
 
 @kernel()
 def in_vectors(numbers, matrix, found):
-    values, rows = _vectors.as_vectors(numbers), _vectors.as_vectors(found)
+    values, rows = as_vectors(numbers), as_vectors(found)
     _vectors.multiply(matrix, values, rows[0])
     for place in range(len(values)):
         value = values[place]
@@ -55,7 +55,7 @@ def in_vectors(numbers, matrix, found):
 
 @pytest.mark.kernels
 def test_the_arithmetic_of_vectors():
-    values = np.linspace(-20, 20, 7 * _vectors.WIDTH, dtype=np.float32).reshape(7, -1)
+    values = np.linspace(-20, 20, 7 * WIDTH, dtype=np.float32).reshape(7, -1)
     matrix, found = np.random.default_rng(0).normal(size=(7, 7)), np.zeros((5, *values.shape), np.float32)
     in_vectors(values, matrix, found)
     np.testing.assert_allclose(found[0], matrix @ values, atol=1e-4)

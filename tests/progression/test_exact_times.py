@@ -12,10 +12,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import multimorbid as mm
+from multimorbid.compute.vectors import exp, load, store
 from multimorbid.network import Transitions
 from multimorbid.progression.design.structure import Structure
 from multimorbid.progression.likelihood.exact import batch, information, poisson, sample
-from multimorbid.progression.likelihood.exact._vectors import BLOCK, exp, load, store
+from multimorbid.progression.likelihood.exact._vectors import BLOCK
 from multimorbid.progression.likelihood.exact.histories import stages_of_move
 from multimorbid.progression.likelihood.exact.pairs import expected_by_phase
 from multimorbid.progression.likelihood.exact.poisson import ExactTimes
@@ -288,3 +289,5 @@ def test_the_vector_exponential():
     for row in found:
         in_place(row)
     assert found[:, -1] == pytest.approx(np.exp(values.astype(float)), rel=5e-7, abs=0)
+    one_by_one = numba.njit(lambda value: exp(value), fastmath=True)
+    assert list(map(one_by_one, values)) == pytest.approx(np.exp(values.astype(float)), rel=5e-7, abs=0)

@@ -27,12 +27,13 @@ def kernel(*, vectorise: bool = False, inline: bool = False, allocates: bool = T
     """
 
     def compile_lazily(function: Function) -> Function:
+        private: dict[str, Any] = {"_nrt": allocates}  # Numba's type hints leave it out.
         compiled = numba.njit(
             nogil=True,
             error_model="numpy",
             fastmath=_VECTORISING if vectorise else False,
             forceinline=inline,
-            _nrt=allocates,
+            **private,
         )(function)
         with suppress(RuntimeError):  # A read-only install with a read-only home has nowhere to keep it.
             compiled.enable_caching()

@@ -1,142 +1,22 @@
-"""A `Vector` holds one number for each of 16 people, so that a kernel reads as if it were written for one person.
+"""Arrays and functions of vectors that hold one number for each of 16 people. A kernel reads as if for one person."""
 
-LLVM turns its arithmetic into whatever vector instructions the processor has. With loops over people in its place, and
-NumPy between them, `predict` takes 23 µs of CPU time a person for 142 conditions, against 11 µs with these. Arrays of
-vectors are Numba's own, so NUMBA_BOUNDSCHECK checks them.
-"""
-
-import operator
-from collections.abc import Callable
-from typing import Any, TypeAlias, cast
+from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.core.imputils import impl_ret_borrowed
-from numba.extending import intrinsic, lower_builtin, models, register_jitable, register_model, type_callable
-from numba.np.arrayobj import populate_array
+from numba.extending import register_jitable
 
-from multimorbid.compute.jit import Function
-from multimorbid.inference._elementary import exp
-
-Vector: TypeAlias = Any
-Vectors: TypeAlias = Any
-"""An array of them."""
-
-WIDTH = 16
-_BYTES = 4 * WIDTH
-_FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
-_FUSED = ["contract"]
-
-
-def subroutine(function: Function) -> Function:
-    """For kernels to call. It can make no array, which spares it from counting references to those that it is given."""
-    return _for_kernels(function)
-
-
-def inlined(function: Function) -> Function:
-    """A `subroutine` so short that a call would cost more than its work."""
-    return _for_kernels(function, forceinline=True)
-
-
-def _for_kernels(function: Function, **options: bool) -> Function:
-    return cast(Function, register_jitable(_nrt=False, error_model="numpy", **options)(function))
-
-
-class _VectorType(types.Type):
-    pass
-
-
-_VECTOR = _VectorType("vector")
-register_model(_VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
-
-
-def _widened(context: Any, builder: ir.IRBuilder, value: Any, kind: Any) -> Any:
-    if kind == _VECTOR:
-        return value
-    number = context.cast(builder, value, kind, types.float32)
-    first = builder.insert_element(_FLOATS(ir.Undefined), number, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), WIDTH)(None))
-
-
-def _define_binary(operations: list[Any], generate: Callable[..., Any]) -> None:
-    """For two vectors, or a vector and a number, which is rounded to float32."""
-
-    def result_type(left: Any, right: Any) -> Any:
-        fits = all(kind == _VECTOR or isinstance(kind, types.Number) for kind in (left, right))
-        return _VECTOR if fits and _VECTOR in (left, right) else None
-
-    def lower(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> Any:
-        pairs = zip(arguments, signature.args, strict=True)
-        return generate(builder, *(_widened(context, builder, *pair) for pair in pairs))
-
-    for operation in operations:
-        type_callable(operation)(lambda _: result_type)
-        for kinds in ((_VectorType, _VectorType), (_VectorType, types.Number), (types.Number, _VectorType)):
-            lower_builtin(operation, *kinds)(lower)
-
-
-def _define_unary(operation: Any, generate: Callable[..., Any]) -> None:
-    type_callable(operation)(lambda _: lambda value: _VECTOR if value == _VECTOR else None)
-    lower_builtin(operation, _VectorType)(lambda _, builder, __, arguments: generate(builder, arguments[0]))
-
-
-def _llvm_call(name: str, builder: ir.IRBuilder, value: Any) -> Any:
-    kind = ir.FunctionType(_FLOATS, [_FLOATS])
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{WIDTH}f32"), [value])
-
-
-def sqrt(value: Vector) -> Vector:
-    return np.sqrt(value)
-
-
-_define_binary([operator.add, operator.iadd], lambda builder, a, b: builder.fadd(a, b, flags=_FUSED))
-_define_binary([operator.sub, operator.isub], lambda builder, a, b: builder.fsub(a, b, flags=_FUSED))
-_define_binary([operator.mul, operator.imul], lambda builder, a, b: builder.fmul(a, b, flags=_FUSED))
-_define_binary([operator.truediv, operator.itruediv], lambda builder, a, b: builder.fdiv(a, b))
-# As in Python, these two keep a NaN that comes first.
-_define_binary([min], lambda builder, a, b: builder.select(builder.fcmp_ordered("<", b, a), b, a))
-_define_binary([max], lambda builder, a, b: builder.select(builder.fcmp_ordered(">", b, a), b, a))
-_define_unary(operator.neg, lambda builder, value: builder.fneg(value))
-_define_unary(abs, lambda builder, value: _llvm_call("fabs", builder, value))
-_define_unary(sqrt, lambda builder, value: _llvm_call("sqrt", builder, value))
-
-
-def _same_for_all(_: Any, number: Any) -> Any:
-    return _VECTOR(number), lambda context, builder, _, arguments: _widened(context, builder, arguments[0], number)
-
-
-def _view(source: Any, target: Any, itemsize: int) -> Any:
-    """One contiguous array as another, which has a last axis of `WIDTH` more or less."""
-
-    def generate(context: Any, builder: ir.IRBuilder, _: Any, arguments: Any) -> Any:
-        old, new = (
-            context.make_array(source)(context, builder, arguments[0]),
-            context.make_array(target)(context, builder),
-        )
-        width, size = (context.get_constant(types.intp, number) for number in (WIDTH, itemsize))
-        shape = [*cgutils.unpack_tuple(builder, old.shape), width][: target.ndim]
-        strides = [*cgutils.unpack_tuple(builder, old.strides), size][: target.ndim]
-        populate_array(new, builder.bitcast(old.data, new.data.type), shape, strides, size, old.meminfo)
-        return impl_ret_borrowed(context, builder, target, new._getvalue())
-
-    return (target(source), generate) if source.layout == "C" else None
-
-
-def _as_vectors(_: Any, floats: Any) -> Any:
-    """From float32 with people along the last axis."""
-    kind = types.Array(_VECTOR, floats.ndim - 1, "C", aligned=False)
-    return _view(floats, kind, _BYTES) if floats.dtype == types.float32 else None
-
-
-def _by_person(_: Any, vectors: Any) -> Any:
-    return _view(vectors, types.Array(types.float32, vectors.ndim + 1, "C"), 4) if vectors.dtype == _VECTOR else None
-
-
-same_for_all: Any = intrinsic(_same_for_all)
-as_vectors: Any = intrinsic(_as_vectors)
-by_person: Any = intrinsic(_by_person)
+from multimorbid.compute.vectors import (
+    VECTOR_BYTES,
+    WIDTH,
+    Vector,
+    Vectors,
+    as_vectors,
+    exp,
+    inlined,
+    same_for_all,
+    sqrt,
+    subroutine,
+)
 
 
 @register_jitable
@@ -145,7 +25,7 @@ def _aligned_zeros(count: int) -> np.ndarray:
     room = np.empty((count + 1) * WIDTH, np.float32)
     for place in range(len(room)):
         room[place] = 0
-    start = (_BYTES - np.int64(room.ctypes.data) % _BYTES) // 4
+    start = (VECTOR_BYTES - np.int64(room.ctypes.data) % VECTOR_BYTES) // 4
     return room[start : start + count * WIDTH]
 
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from multimorbid.inference.equations._vectors import Vectors, decay, same_for_all, subroutine
+from multimorbid.compute.vectors import Vectors, same_for_all, subroutine
+from multimorbid.inference.equations._vectors import decay
 from multimorbid.inference.equations.deaths import Deaths
 from multimorbid.inference.equations.state import TINY, Chances, Step
 

@@ -5,17 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numba.extending import register_jitable
 
-from multimorbid.inference._elementary import exp
-from multimorbid.inference.equations._vectors import (
-    Vector,
-    Vectors,
-    dot,
-    multiply,
-    same_for_all,
-    subroutine,
-    zero_rows,
-    zeros,
-)
+from multimorbid.compute.vectors import Vector, Vectors, exp, same_for_all, subroutine
+from multimorbid.inference.equations._vectors import dot, multiply, zero_rows, zeros
 from multimorbid.inference.equations.edges import EdgeTerms
 from multimorbid.inference.equations.scores import Moments, ScoreTerms
 from multimorbid.inference.equations.state import TINY, Chances, Rates, Step

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from multimorbid.inference._elementary import exp
-from multimorbid.inference.equations._vectors import Vectors, decay, fill, multiply, same_for_all, subroutine
+from multimorbid.compute.vectors import Vectors, exp, same_for_all, subroutine
+from multimorbid.inference.equations._vectors import decay, fill, multiply
 from multimorbid.inference.equations.scores import ScoreTerms, on_pairs
 from multimorbid.inference.equations.state import TINY, Chances, Rates, Step
 from multimorbid.inference.wiring import Wiring, plain

@@ -3,7 +3,8 @@
 The parts were set against sampling in written and fitted networks, and the tests check them on others.
 """
 
-from multimorbid.inference.equations._vectors import Vector, Vectors, dot, same_for_all, subroutine
+from multimorbid.compute.vectors import Vector, Vectors, same_for_all, subroutine
+from multimorbid.inference.equations._vectors import dot
 from multimorbid.inference.equations.scores import Moments, ScoreTerms
 from multimorbid.inference.equations.state import Rates, Totals
 

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numba.extending import register_jitable
 
-from multimorbid.inference.equations._vectors import WIDTH, by_person, fill, fill_rows, subroutine
+from multimorbid.compute.vectors import WIDTH, by_person, subroutine
+from multimorbid.inference.equations._vectors import fill, fill_rows
 from multimorbid.inference.equations.edges import EdgeTerms
 from multimorbid.inference.equations.state import Chances, Step, Totals
 

@@ -2,18 +2,9 @@
 
 import numpy as np
 
-from multimorbid.inference._elementary import exp, rate_from
-from multimorbid.inference.equations._vectors import (
-    Vector,
-    Vectors,
-    clip,
-    decay,
-    dot,
-    multiply,
-    same_for_all,
-    sqrt,
-    subroutine,
-)
+from multimorbid.compute.vectors import Vector, Vectors, exp, same_for_all, sqrt, subroutine
+from multimorbid.inference._rates import rate_from
+from multimorbid.inference.equations._vectors import clip, decay, dot, multiply
 from multimorbid.inference.equations.chances import mean_share
 from multimorbid.inference.equations.scores import Moments, ScoreTerms, through_power
 from multimorbid.inference.equations.state import TINY, Rates, Step

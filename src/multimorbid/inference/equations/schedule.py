@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from multimorbid.compute import kernel
+from multimorbid.compute.vectors import WIDTH
 from multimorbid.inference.course import GAUSS_POINTS, columns_at, possible_for
-from multimorbid.inference.equations._vectors import WIDTH
 from multimorbid.inference.equations.layout import Layout
 from multimorbid.inference.people import People
 from multimorbid.inference.wiring import plain

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 from numba.extending import register_jitable
 
-from multimorbid.inference.equations._vectors import Vectors, zero_rows, zeros
+from multimorbid.compute.vectors import Vectors
+from multimorbid.inference.equations._vectors import zero_rows, zeros
 
 TINY = 1e-20
 """Added to a divisor that may be 0."""

@@ -9,22 +9,9 @@ of the guess, and carries the chances to its end.
 import numpy as np
 
 from multimorbid.compute import kernel
-from multimorbid.inference._elementary import exp
+from multimorbid.compute.vectors import WIDTH, Vectors, as_vectors, by_person, exp, same_for_all, subroutine
 from multimorbid.inference.course import GAUSS_POINTS
-from multimorbid.inference.equations._vectors import (
-    WIDTH,
-    Vectors,
-    as_vectors,
-    by_person,
-    exponentiate,
-    fill,
-    fill_rows,
-    multiply,
-    same_for_all,
-    subroutine,
-    zero_rows,
-    zeros,
-)
+from multimorbid.inference.equations._vectors import exponentiate, fill, fill_rows, multiply, zero_rows, zeros
 from multimorbid.inference.equations.chances import carry, time_in_stages
 from multimorbid.inference.equations.counts import average_counts
 from multimorbid.inference.equations.deaths import Deaths, allow_for_company, new_deaths, weigh_deaths

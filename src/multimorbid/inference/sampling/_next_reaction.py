@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from multimorbid.compute import kernel
-from multimorbid.inference._elementary import rate_from
+from multimorbid.inference._rates import rate_from
 from multimorbid.network.terms import damped
 from multimorbid.network.windows import ABSENT, LONG_STANDING
 

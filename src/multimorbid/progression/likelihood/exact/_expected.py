@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from multimorbid.compute import kernel
+from multimorbid.compute.vectors import add, exp, load, same_for_all, store
 from multimorbid.network.terms import damped
 from multimorbid.network.transitions import transition_of
 from multimorbid.network.windows import ABSENT
-from multimorbid.progression.likelihood.exact._vectors import BLOCK, add, every, exp, load, store
+from multimorbid.progression.likelihood.exact._vectors import BLOCK
 from multimorbid.progression.likelihood.exact.histories import NO_NODE, Histories, stages_of_move
 from multimorbid.progression.likelihood.exact.situations import Points
 from multimorbid.progression.likelihood.exact.updates import Updates
@@ -79,14 +80,14 @@ class Course(NamedTuple):
 @kernel(inline=True, allocates=False)
 def _times(layout: Layout, course: Course, change: Any, row: Any) -> Any:
     own = np.uint32(course.change_rows[change, 3] + layout.row_fixed[row])
-    return every(course.change_amount[change] * course.own[own])
+    return same_for_all(course.change_amount[change] * course.own[own])
 
 
 @kernel(inline=True, allocates=False)
 def _add_rows(layout: Layout, course: Course, change: Any, by_row: np.ndarray, sums: np.ndarray) -> None:
     first, stop = course.change_rows[change, 0], course.change_rows[change, 1]
     if course.change_rows[change, 3] == _WHOLE:
-        times = every(course.change_amount[change])
+        times = same_for_all(course.change_amount[change])
         for row in range(first, stop):
             add(sums, layout.row_target[row], times * load(by_row, row * BLOCK))
     else:
@@ -98,7 +99,7 @@ def _add_rows(layout: Layout, course: Course, change: Any, by_row: np.ndarray, s
 def _credit_rows(layout: Layout, course: Course, change: Any, to_come: np.ndarray, by_row: np.ndarray) -> None:
     first, stop = course.change_rows[change, 0], course.change_rows[change, 1]
     if course.change_rows[change, 3] == _WHOLE:
-        times = every(course.change_amount[change])
+        times = same_for_all(course.change_amount[change])
         for row in range(first, stop):
             add(by_row, row * BLOCK, times * load(to_come, layout.row_target[row]))
     else:
@@ -159,7 +160,7 @@ def _follow(histories: Histories, person: Any, layout: Layout, coefficients: Tab
     for column in range(len(course.stage)):
         course.stage[column] = ABSENT
     for start in range(0, len(course.sums), BLOCK):
-        store(course.sums, start, every(0))
+        store(course.sums, start, same_for_all(0))
     for start in range(0, width, BLOCK):
         store(course.at_risk, start, load(layout.at_risk, 2 * sex * width + start))
     for score in range(scores):
@@ -210,7 +211,9 @@ def _write_rates(layout: Layout, coefficients: Tables, course: Course, cell: Any
     for start in range(0, width, BLOCK):
         log_rate = load(coefficients.by_cell, cell * width + start) + load(course.sums, start)
         for function in range(1, functions):
-            log_rate = log_rate + every(layout.in_time[cell, function]) * load(course.sums, function * width + start)
+            log_rate = log_rate + same_for_all(layout.in_time[cell, function]) * load(
+                course.sums, function * width + start
+            )
         store(course.rates, target + start, load(course.at_risk, start) * exp(log_rate))
 
 
@@ -229,16 +232,16 @@ def add_expected(
     for done, person in enumerate(people):
         spells, changes = _follow(histories, person, layout, coefficients, course)
         for start in range(0, len(to_come), BLOCK):
-            store(to_come, start, every(0))
+            store(to_come, start, same_for_all(0))
         change = np.int64(changes) - 1
         for spell in range(np.int64(spells) - 1, -1, -1):
             cell, years = histories.steps.cell[course.step[spell]], course.years[spell]
             for start in range(0, width, BLOCK):
-                expected = every(years) * load(course.rates, spell * width + start)
+                expected = same_for_all(years) * load(course.rates, spell * width + start)
                 add(recent.by_cell, cell * width + start, expected)
                 add(to_come, start, expected)
                 for function in range(1, functions):
-                    add(to_come, function * width + start, every(layout.in_time[cell, function]) * expected)
+                    add(to_come, function * width + start, same_for_all(layout.in_time[cell, function]) * expected)
             while change >= 0 and course.change_rows[change, 2] == spell:
                 _credit_rows(layout, course, np.uint64(change), to_come, recent.by_row)
                 change -= 1
@@ -288,7 +291,11 @@ def draw_points(
         if drawn + np.int64(spells) * width > len(points.step):
             return person, drawn
         for start in range(0, width, BLOCK):
-            store(density, start, load(sampling.usual, start) + every(rarity[person]) * load(sampling.by_rarity, start))
+            store(
+                density,
+                start,
+                load(sampling.usual, start) + same_for_all(rarity[person]) * load(sampling.by_rarity, start),
+            )
         change = np.uint64(0)
         for spell in range(np.int64(spells)):
             while change < changes and course.change_rows[change, 2] == spell:
