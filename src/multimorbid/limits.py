@@ -8,7 +8,7 @@ COVARIATE_COLUMNS = 200
 MEASUREMENTS = 200
 WINDOWS = 8
 EVENTS_PER_PERSON = 1_000_000
-AGE = 130
+AGE = 130  # Nobody is known to have lived past 122.
 
 
 def refuse_above(limit: int, found: float, what: str, advice: str) -> None:

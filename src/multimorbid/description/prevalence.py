@@ -22,7 +22,7 @@ from multimorbid.description.intervals import (
 )
 from multimorbid.description.person_time import Spans
 
-THRESHOLDS = (2, 3, 4)
+THRESHOLDS = (2, 3, 4)  # Two is the usual definition of multimorbidity, and three and four the stricter ones.
 STATES = max(THRESHOLDS) + 1
 """A person's state is their number of conditions, up to the highest threshold."""
 _NAMES = [f"{least}+" for least in THRESHOLDS]

@@ -14,7 +14,7 @@ from multimorbid.description.intervals import Formulas, q_values, wilson_limit
 from multimorbid.description.mortality import AFTERMATH, MORTALITY
 from multimorbid.description.order import GAP_STEPS, Chance, chance_of, pair_orders, sequence_orders
 
-FALSE_DISCOVERY_RATE = 0.05
+FALSE_DISCOVERY_RATE = 0.05  # The conventional one.
 GAPS = ["gap_1", "gap_2", "gap_3"]
 _LEAST_ODDS = 1.1
 """An order must beat chance's odds by this much. In a large cohort any small fault of that model is significant."""

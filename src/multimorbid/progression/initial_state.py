@@ -13,8 +13,8 @@ from multimorbid.compute.logistic import fit_logistic
 from multimorbid.network import InitialState, profiles_of
 from multimorbid.progression.problem import Problem
 
-_PEOPLE = 20_000
-_MOST_PARENTS = 3
+_PEOPLE = 20_000  # They give a prevalence of 1% to within a tenth of itself.
+_MOST_PARENTS = 3  # Each brings more unknown conditions into a question that leaves one unknown.
 _RIDGE = 1.0
 
 

@@ -14,7 +14,7 @@ from multimorbid.progression.problem import Problem
 
 SEPARATED = "Few or no events fall on one side of these terms (separation)"
 _FEW_EVENTS = 10  # The usual least for a term of a regression.
-_LARGE_RATIO = 5.0
+_LARGE_RATIO = 5.0  # About one standard deviation of the weak prior. It decides only what the note names.
 
 
 def held_finite(problem: Problem, solver: Newton, estimate: Estimate) -> Estimate:

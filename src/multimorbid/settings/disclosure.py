@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from multimorbid.settings.base import Settings, setting
 
-ROUND_TO = 5
+ROUND_TO = 5  # The usual base for rounding counts of health records.
 
 
 class Regime(NamedTuple):

@@ -11,6 +11,7 @@ from multimorbid.inference.equations.state import Rates, Totals
 _RELATIVE_TOLERANCE, _ABSOLUTE_TOLERANCE = 0.03, 0.0005
 """A risk is accurate enough within this share of itself, or this much."""
 
+# The share of each correction that is taken to be left as error. They decide who is solved again or sampled.
 _AT_LEAST = 0.001
 _OF_EDGES, _OF_LOOPS, _OF_CORRECTION = 0.015, 0.5, 0.2
 _OF_VARIANCE, _OF_VARIANCE_CUBED = 0.005, 0.06

@@ -20,10 +20,10 @@ from multimorbid.progression.design.round_values import round_values
 from multimorbid.progression.design.summary import CovariateSummary, rounded_like, summarise
 from multimorbid.settings.progression import ProgressionSettings
 
-_AGE_COLUMNS = 5
-_SPLINE_COLUMNS = 3
-_FOURIER_FEATURES = 128
-_LEAST_OWN_VARIANCE = 1e-3
+_AGE_COLUMNS = 5  # Over a whole life, a rate may peak in childhood, in middle life and again in old age.
+_SPLINE_COLUMNS = 3  # Four knots, the usual choice. They can draw a U or an S.
+_FOURIER_FEATURES = 128  # They give the kernel to within about 1 / √128, or 0.09.
+_LEAST_OWN_VARIANCE = 1e-3  # With less, the earlier terms would inflate its standard error thirtyfold.
 _DUMMY_SCALE = 0.5  # Fixed, so that a rare level's prior is as wide as a common one's.
 _COMPONENT = Request("component", "")
 

@@ -14,7 +14,7 @@ from multimorbid.network.design import CLOCKS, Column, multiply
 from multimorbid.progression.design.changing import changing_in, columns_at
 
 _AGE_STEPS = (2.5, 2.0, 1.0, 0.5, 0.25)
-_FEWEST_AGE_CELLS = 35
+_FEWEST_AGE_CELLS = 35  # The widest step that gives this many is taken: several cells to each piece of the spline.
 _ENDLESS = 1e9
 
 

@@ -15,7 +15,7 @@ from scipy.special import entr, expit
 
 # A link's log ratio has a Student-t prior with 3 degrees of freedom, of this centre and scale.
 _LINK_CENTRE, _LINK_SCALE = 0.4, 0.5
-_MOST_LINKS = 0.3
+_MOST_LINKS = 0.3  # Of the pairs. Were links near half, they could change places with the shared part.
 _LOOSEST_TIE = 0.25  # Of the loadings' mean square. Any looser, and a hub with its children would pass for a liability.
 _TIGHTEST_TIE = 1e-3
 _FREE_VARIANCE = 1.0

@@ -5,7 +5,7 @@ from scipy.linalg import eigh
 
 from multimorbid.progression.liabilities.low_rank import LowRank, Pairs, fit_low_rank
 
-_PAIRS_A_LOADING = 2
+_PAIRS_A_LOADING = 2  # With one, the loadings could fit every pair, and no link could stand out.
 _TRIES_PAST_THE_BEST = 2
 _LEAST_GAIN = np.log(20)  # The Bayes factor that is commonly called strong evidence.
 _FAINTEST = 0.03  # A liability must add this to some log ratio. With millions of people, any trace has evidence.

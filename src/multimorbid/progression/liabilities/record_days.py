@@ -7,7 +7,7 @@ from multimorbid.cohort import Cohort, Shard, owners
 from multimorbid.cohort.sex import ANY_SEX
 from multimorbid.progression.design.frame import Frame
 
-_ENOUGH_PEOPLE = 30_000
+_ENOUGH_PEOPLE = 30_000  # They are one more row among the pairs, and this many make it as precise as most.
 _FEWEST_WITH_A_CONDITION = 30
 _NEWTON_STEPS = 8
 

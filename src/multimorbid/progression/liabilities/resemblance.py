@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-_LEAST_CORRELATION = 0.5
+_LEAST_CORRELATION = 0.5  # The conventional mark of a large correlation.
 
 
 def resemblance(liabilities: pd.DataFrame, clusters: pd.DataFrame) -> pd.DataFrame:

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg import null_space
 
-_GENERAL_IF_EXPLAINS = 0.8
+_GENERAL_IF_EXPLAINS = 0.8  # It decides only how the loadings are shown. No net ratio depends on it.
 _MOST_TURNS = 200
 
 

@@ -19,7 +19,7 @@ from multimorbid.progression.design.changing import follow_up
 
 _MOST_CELLS = 20_000_000  # Of the table that the imputer learns from.
 _FEW_VALUES = 12
-_ROUNDS = 5
+_ROUNDS = 5  # Of chained equations. It is the default of R's mice.
 
 
 def incomplete(cohort: Cohort, design: Design) -> list[str]:

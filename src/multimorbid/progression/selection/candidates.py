@@ -15,7 +15,7 @@ from multimorbid.progression.optimise.quadratic import Quadratic
 from multimorbid.progression.problem import Problem
 
 _FEW_EVENTS = 10  # With no more than this, the normal approximation finds edges in noise.
-_LEAST_DEVIANCE = 4.0
+_LEAST_DEVIANCE = 4.0  # A p-value of about 0.05, far laxer than that which selection will ask.
 _LEAST_OWN_INFORMATION = 1e-3
 
 

@@ -8,7 +8,7 @@ from multimorbid.progression.optimise.quadratic import GroupPenalty
 
 COLUMNS = ["component", "weight", "mean", "sd", "zeroed"]
 _EARLY_TOLERANCE = Tolerance(step=1.0)
-_DEVIATIONS = 3
+_DEVIATIONS = 3  # A normal component holds 99.7% of its values within this many.
 
 
 def stop_early(solver: Newton, penalty: GroupPenalty, seed: int) -> tuple[np.ndarray, pd.DataFrame]:

@@ -18,7 +18,7 @@ from multimorbid.progression.optimise.quadratic import GroupPenalty, Lasso, Quad
 from multimorbid.progression.selection.full_fit import FullFit, GroupScores
 from multimorbid.settings.progression import ProgressionSettings
 
-_PATH_LENGTH = 30
+_PATH_LENGTH = 30  # Over a thousandfold range, neighbouring penalties then differ by about a quarter.
 _LEAST_PENALTY = 0.1
 _TOLERANCE = 1e-4
 

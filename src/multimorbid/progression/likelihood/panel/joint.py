@@ -19,7 +19,7 @@ from multimorbid.progression.likelihood.panel import PanelRates
 from multimorbid.progression.likelihood.panel._expectations import expectations
 from multimorbid.progression.likelihood.panel.chains import Chains, Panel, batches, legs_by_ending, panel_of
 
-AUTOMATIC_NODES = 8
+AUTOMATIC_NODES = 8  # Each condition doubles the joint states, and with them the time.
 MOST_NODES = 12
 UNMODELLED_RATE = 1e-9
 """Not zero, so that the few changes of a transition too rare to model leave the likelihood finite."""
