@@ -39,7 +39,7 @@ def share_interval(
     ratio, rest, sampling = (
         np.exp(np.minimum(half_width, 50), dtype=estimate.dtype),
         1 - estimate,
-        np.square(Z_95 * error),
+        np.square(Z_95 * error) * (estimate < 1),  # `ever` shares its error with `present`, and may be certain.
     )
     moved = estimate * rest * (ratio - 1)
     below, above = (
