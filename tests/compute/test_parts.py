@@ -44,7 +44,7 @@ def test_derived_parts_are_kept_only_within_the_memory():
         made.append(values[0])
         return np.broadcast_to(np.int8(1), 100_000_000)
 
-    with mm.using(threads=1, memory="750MB"):
+    with mm.using(threads=1, memory="500MB"):
         parts = derive(hundred_megabytes, PARTS[:3], keep=True)
         assert sum_over_shards(len, parts) == sum_over_shards(len, parts)
         assert len(made) == 4
