@@ -116,11 +116,13 @@ class Predictions:
             pieces.append(piece._replace(columns={}))
             done += len(piece.person)
         codes, identifiers = pd.factorize(pd.concat([piece.person for piece in pieces]))
+        # In double precision this column would be nearly a third of the table.
+        years = narrow if np.array_equal(narrow := self._years.astype(np.float32), self._years) else self._years
         makers: dict[str, Callable[[], Any]] = {
             "person": lambda: _categories(codes.astype(np.int32).repeat(self.rows_each), identifiers),
             "age": lambda: np.concatenate([piece.age for piece in pieces], dtype=np.float32).repeat(self.rows_each),
             "condition": lambda: _categories(np.tile(outcomes.repeat(times), done), names),
-            "years": lambda: np.tile(np.tile(self._years, len(names)), done),
+            "years": lambda: np.tile(np.tile(years, len(names)), done),
             "extrapolated": lambda: (
                 np.concatenate([piece.extrapolated for piece in pieces]).repeat(len(names), 0).ravel()
             ),
