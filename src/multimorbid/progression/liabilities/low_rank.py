@@ -6,11 +6,9 @@ so that it cannot take up a hub. Other transitions have free effects. It is fitt
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy import sparse
 from scipy.special import entr, expit
 
 # A link's log ratio has a Student-t prior with 3 degrees of freedom, of this centre and scale.
@@ -36,12 +34,10 @@ class Pairs:
     variance: np.ndarray
     shape: tuple[int, int]
 
-    @cached_property
-    def _row_starts(self) -> np.ndarray:
-        return np.searchsorted(self.row, np.arange(self.shape[0] + 1))
-
-    def matrix(self, values: np.ndarray) -> sparse.csr_array:
-        return sparse.csr_array((values, self.parent, self._row_starts), self.shape)
+    def matrix(self, values: np.ndarray) -> np.ndarray:
+        matrix = np.zeros(self.shape)
+        matrix[self.row, self.parent] = values
+        return matrix
 
 
 @dataclass(frozen=True, eq=False)

@@ -62,7 +62,10 @@ class Quadratic:
         return cho_solve(self._cholesky, gradient, check_finite=False)
 
     def covariance(self) -> np.ndarray:
-        return _inverse(self._cholesky[0])
+        """It takes the place of the factor, which is as large and is seldom needed again."""
+        covariance = _inverse(self._cholesky[0])
+        del vars(self)["_cholesky"]
+        return covariance
 
     @cached_property
     def profile(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
