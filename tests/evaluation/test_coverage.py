@@ -16,6 +16,7 @@ from multimorbid.simulation.network import simulate_panel
 from tests.evaluation.cohorts import TRUTH, cohort_of, tables
 
 STUDIES = 60
+AGES = 55.0, 60, 65, 70
 
 
 @cache
@@ -26,7 +27,7 @@ def population():
 @pytest.fixture(scope="module")
 def judged():
     """The whole population's tables, and those of small studies drawn from it."""
-    landmarks = find_landmarks(population(), (55.0, 60, 65, 70), "abc", np.array([4.0]))
+    landmarks = find_landmarks(population(), AGES, "abc", np.array([4.0]))
     true = network_risks(TRUTH, landmarks, 0)
     blurred = true * np.random.default_rng(0).uniform(0.5, 1, true.shape).astype(np.float32)
 
@@ -61,14 +62,22 @@ def test_intervals_cover(judged, table, keys, measure, prefix):
     assert 0.9 <= covered <= 0.995
 
 
+def slope_of_a(seed):
+    landmarks = find_landmarks(cohort_of(*tables(120_000, seed=seed)), AGES, "abc", np.array([4.0]))
+    book = Scorebook()
+    book.add("true", Judge(landmarks, 10).judge(network_risks(TRUTH, landmarks, 0), ["new"], in_detail=False))
+    return book.evaluation().scores.query("condition == 'a'")["slope"].item()
+
+
 def test_the_true_model_is_calibrated_under_censoring(judged):
     whole, studies = judged
     scores = whole.scores.query("model == 'true' and scope == 'new'")
     np.testing.assert_allclose(scores["observed_to_expected"], 1, atol=0.025)
-    # Only age and sex move the risk of a, so its slope has a standard error of 0.05. The others' are 0.015.
-    errors = (scores["slope_high"] - scores["slope"]) / 1.96
-    assert (np.abs(scores["slope"] - 1) < np.where(scores["condition"] == "a", 3 * errors, 0.05)).all()
-    assert errors.max() < 0.055
+    np.testing.assert_allclose(scores.query("condition != 'a'")["slope"], 1, atol=0.05)
+    # Only age and sex move the risk of a, so its slope errs by 0.05 in one population, and by 0.017 over eight.
+    slopes = [*scores.query("condition == 'a'")["slope"], *map(slope_of_a, range(1, 8))]
+    assert np.mean(slopes) == pytest.approx(1, abs=0.05)
+    assert (scores["slope_high"] - scores["slope"]).max() / 1.96 < 0.055
     bins = pd.concat([study.calibration for study in studies]).query("model == 'true'")
     assert 0.93 <= bins["predicted"].between(bins["low"], bins["high"]).mean() <= 0.98
 

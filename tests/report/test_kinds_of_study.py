@@ -96,7 +96,9 @@ def test_a_wide_network_shows_all_its_links_and_knows_a_condition_without_any(op
     conditions, edges = wide.table("conditions.csv"), wide.table("edges.csv")
     figure = open_report(wide).locator("#network")
     drawn = figure.locator(".edges_marks > path:not([style*='display: none'])")
-    expect(drawn).to_have_count(min(80, sum(edges["specific"])))
+    at_first = min(80, sum(edges["specific"]))
+    assert 3 < at_first <= len(edges)
+    expect(drawn).to_have_count(at_first)
     figure.get_by_label("Strongest links").fill("3")
     expect(drawn).to_have_count(3)
     figure.get_by_role("button", name="Show all").click()
@@ -147,6 +149,7 @@ def test_print_keeps_each_figure_on_a_page_and_shows_what_was_chosen(open_report
     names, widths, heights, breaks = zip(*sizes, strict=True)
     assert set(names) == {path.stem for path in wide.path.glob("results/figures/*.svg")}
     assert 0 < min(widths) < max(widths) <= A4_WITHIN_MARGINS["width"]
+    assert min(heights) > 0
     assert 800 < max(heights) <= A4_WITHIN_MARGINS["height"]
     assert set(breaks) == {"avoid"}
     expect(page.locator("button:visible, input:visible, select:visible")).to_have_count(0)
