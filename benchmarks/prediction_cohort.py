@@ -11,7 +11,6 @@ multiplied by their number. The fitted models are kept for the next run: delete 
 import argparse
 import json
 import logging
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -21,7 +20,7 @@ import pandas as pd
 
 import multimorbid as mm
 from benchmarks.cohorts import WORK
-from benchmarks.harness import show, timed_command
+from benchmarks.harness import environment_of, show, timed_command
 from multimorbid.compute import map_tasks
 from multimorbid.inference import People, people_at
 from multimorbid.inference.course import Marginals, course_of
@@ -47,9 +46,8 @@ print(time.perf_counter() - began)
 
 
 def python(tree, script, *arguments):
-    environment = os.environ | {"PYTHONPATH": str(tree / "src")}
     command = [sys.executable, "-c", script, *map(str, arguments)]
-    return subprocess.check_output(command, env=environment, text=True, stderr=subprocess.DEVNULL)
+    return subprocess.check_output(command, env=environment_of(tree), text=True, stderr=subprocess.DEVNULL)
 
 
 def fitted(tree, name, size):
