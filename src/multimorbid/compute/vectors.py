@@ -105,6 +105,16 @@ _define_unary(abs, lambda builder, value: _llvm_call("fabs", builder, value))
 _define_unary(sqrt, lambda builder, value: _llvm_call("sqrt", builder, value))
 
 
+@inlined
+def log(value: Vector) -> Vector:
+    """The series for artanh, at the 8th root. Good to 2 × 10⁻⁵ from 10⁻³ to 10³, and finite beyond."""
+    root = sqrt(sqrt(sqrt(value)))
+    ratio = (root - 1.0) / (root + 1.0)
+    square = ratio * ratio
+    series = 1 / 7 + square * (1 / 9 + square * (1 / 11 + square * (1 / 13)))
+    return 16.0 * ratio * (1.0 + square * (1 / 3 + square * (1 / 5 + square * series)))
+
+
 def _same_for_all(_: Any, number: Any) -> Any:
     return _VECTOR(number), lambda context, builder, _, arguments: _widened(context, builder, arguments[0], number)
 

@@ -14,7 +14,6 @@ from multimorbid.compute.vectors import (
     exp,
     inlined,
     same_for_all,
-    sqrt,
     subroutine,
 )
 
@@ -79,16 +78,6 @@ def dot(left: Any, right: Vectors) -> Vector:
 @inlined
 def clip(value: Vector, least: Any, most: Any) -> Vector:
     return min(max(value, least), most)
-
-
-@inlined
-def log(value: Vector) -> Vector:
-    """The series for artanh, at the 8th root. Good to 2 × 10⁻⁵ from 10⁻³ to 10³, and finite beyond."""
-    root = sqrt(sqrt(sqrt(value)))
-    ratio = (root - 1.0) / (root + 1.0)
-    square = ratio * ratio
-    series = 1 / 7 + square * (1 / 9 + square * (1 / 11 + square * (1 / 13)))
-    return 16.0 * ratio * (1.0 + square * (1 / 3 + square * (1 / 5 + square * series)))
 
 
 @inlined

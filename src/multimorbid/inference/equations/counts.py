@@ -1,7 +1,7 @@
 """The mean of exp(power × damped count) for each score, by quadrature: a few points that match the count's moments."""
 
-from multimorbid.compute.vectors import Vector, Vectors, exp, inlined, same_for_all, sqrt, subroutine
-from multimorbid.inference.equations._vectors import dot, log
+from multimorbid.compute.vectors import Vector, Vectors, exp, inlined, log, same_for_all, sqrt, subroutine
+from multimorbid.inference.equations._vectors import dot
 from multimorbid.inference.equations.scores import Moments, ScoreTerms, mean_weight
 
 _LEAST_VARIANCE = 1e-4  # Keeps a slope between two points clear of rounding.

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from numba.extending import register_jitable
 
-from multimorbid.compute.vectors import Vector, Vectors, inlined, same_for_all, subroutine
-from multimorbid.inference.equations._vectors import clip, dot, exponentiate, log, multiply, zero_rows, zeros
+from multimorbid.compute.vectors import Vector, Vectors, inlined, log, same_for_all, subroutine
+from multimorbid.inference.equations._vectors import clip, dot, exponentiate, multiply, zero_rows, zeros
 from multimorbid.inference.equations.state import Chances
 from multimorbid.inference.wiring import plain
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from multimorbid.compute.vectors import Vector, Vectors, same_for_all, sqrt, subroutine
-from multimorbid.inference.equations._vectors import clip, log, multiply
+from multimorbid.compute.vectors import Vector, Vectors, log, same_for_all, sqrt, subroutine
+from multimorbid.inference.equations._vectors import clip, multiply
 from multimorbid.inference.equations.edges import EdgeTerms
 from multimorbid.inference.equations.state import TINY, Chances, Step, Totals
 from multimorbid.inference.wiring import Wiring, plain

@@ -6,13 +6,14 @@ so that it cannot take up a hub. Other transitions have free effects. It is fitt
 """
 
 from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import entr, expit
 
-# A link's log ratio has a Student-t prior with 3 degrees of freedom, of this centre and scale.
-_LINK_CENTRE, _LINK_SCALE = 0.4, 0.5
+from multimorbid.compute import map_tasks
+from multimorbid.progression.liabilities._links import weigh_pairs
+
 _MOST_LINKS = 0.3  # Of the pairs. Were links near half, they could change places with the shared part.
 _LOOSEST_TIE = 0.25  # Of the loadings' mean square. Any looser, and a hub with its children would pass for a liability.
 _TIGHTEST_TIE = 1e-3
@@ -21,7 +22,7 @@ _FIRST_MISFIT = 0.1
 _STEP = 0.6  # Both factors of a product move at once, so whole steps would overshoot.
 _MOST_SWEEPS = 100
 _SETTLED = 0.001
-_MOST_LEVERAGE = 0.95
+_ROWS_A_TASK = 160
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,10 +35,13 @@ class Pairs:
     variance: np.ndarray
     shape: tuple[int, int]
 
-    def matrix(self, values: np.ndarray) -> np.ndarray:
-        matrix = np.zeros(self.shape)
-        matrix[self.row, self.parent] = values
-        return matrix
+    @cached_property
+    def matrices(self) -> np.ndarray:
+        """Of the log ratios and their variances, which are infinite where unknown."""
+        matrices = np.zeros((2, *self.shape))
+        matrices[1] = np.inf
+        matrices[:, self.row, self.parent] = self.log_ratio, self.variance
+        return matrices
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +58,12 @@ class LowRank:
     """A lower bound on the log marginal likelihood."""
 
 
+class _Moments(NamedTuple):
+    mean: np.ndarray
+    triangles: np.ndarray
+    """The lower half of each row's expected outer product with itself."""
+
+
 class _Beliefs(NamedTuple):
     """Independent normal distributions of the rows of a matrix."""
 
@@ -65,59 +75,71 @@ class _Beliefs(NamedTuple):
     def of(cls, mean: np.ndarray, covariance: np.ndarray | float = 0.0) -> Self:
         return cls(mean, mean[:, :, None] * mean[:, None, :] + covariance)
 
-    @property
-    def flat_squares(self) -> np.ndarray:
-        return self.squares.reshape(len(self.mean), -1)
+    def moments(self) -> _Moments:
+        return _Moments(self.mean, self.squares[:, *np.tril_indices(self.mean.shape[1])])
 
     def part(self, columns: slice) -> "_Beliefs":
         return _Beliefs(self.mean[:, columns], self.squares[:, columns, columns])
+
+
+class _Rows:
+    """Some rows of the pairs, with what the latest sweep made of them."""
+
+    def __init__(self, pairs: Pairs, rows: slice) -> None:
+        self.rows, (self._log_ratios, self._variances) = rows, pairs.matrices[:, rows]
+        self.fitted, self.doubts, self._weights, self._ordinary = np.zeros((4, *self._variances.shape))
+
+    def weigh(self, loadings: _Moments, effects: _Moments, misfit: float, links: float) -> tuple[float, ...]:
+        np.matmul(effects.mean[self.rows], loadings.mean.T, out=self.fitted)
+        twice_off_diagonal = 2 - np.equal(*np.tril_indices(loadings.mean.shape[1]))
+        np.matmul(effects.triangles[self.rows] * twice_off_diagonal, loadings.triangles.T, out=self.doubts)
+        known = map(np.ravel, (self._log_ratios, self._variances, self._weights))
+        return weigh_pairs(*known, misfit, links, *map(np.ravel, (self.fitted, self.doubts, self._ordinary)))
+
+    def evidence(self, loadings: _Moments, effects: _Moments, misfit: float, step: float) -> tuple[np.ndarray, ...]:
+        """With the weights moved by a `step`: the information and the scores of all loadings, and of these effects."""
+        self._weights += step * (self._ordinary / (self._variances + misfit) - self._weights)
+        weighted = self._weights * self._log_ratios
+        of_loadings = self._weights.T @ effects.triangles[self.rows], weighted.T @ effects.mean[self.rows]
+        return *of_loadings, self._weights @ loadings.triangles, weighted @ loadings.mean
 
 
 def fit_low_rank(pairs: Pairs, first_loadings: np.ndarray, first_effects: np.ndarray) -> LowRank:
     """From a start with as many columns as there are liabilities, which may be none."""
     loadings, effects, rank = _Beliefs.of(first_loadings), _Beliefs.of(first_effects), first_loadings.shape[1]
     misfit, links, tie, divergence, evidence = _FIRST_MISFIT**2, 0.05, _LOOSEST_TIE / 2, 0.0, -np.inf
-    cells, weight = (pairs.row, pairs.parent), np.zeros(len(pairs.row))
+    tasks, count = [_Rows(pairs, rows) for rows in _in_tasks(pairs.shape[0])], len(pairs.row)
     for sweep in range(_MOST_SWEEPS):
-        fitted = effects.mean @ loadings.mean.T
-        doubts = np.maximum(effects.flat_squares @ loadings.flat_squares.T - fitted**2, 0)
-        residual, doubt, noise = pairs.log_ratio - fitted[cells], doubts[cells], pairs.variance + misfit
-
-        # A pair is judged by what the others predict: else a link that the fit had bent towards would stay hidden.
-        from_others = np.maximum(1 - weight * doubt, 1 - _MOST_LEVERAGE)
-        left_out, left_out_doubt = residual / from_others, doubt / from_others
-        as_ordinary = np.log1p(-links) + _log_normal(left_out**2, noise + left_out_doubt)
-        ordinary = expit(as_ordinary - np.log(links) - _log_link_density(left_out, pairs.variance + left_out_doubt))
-
-        earlier = evidence
-        evidence = -divergence + np.sum(
-            ordinary * (np.log1p(-links) + _log_normal(residual**2 + doubt, noise))
-            + (1 - ordinary) * (np.log(links) + _log_link_density(residual, pairs.variance + doubt))
-            + entr(ordinary)
-            + entr(1 - ordinary)
-        )
-        if sweep > 2 and abs(evidence - earlier) <= _SETTLED * np.sqrt(len(weight)):
+        moments = {"loadings": loadings.moments(), "effects": effects.moments()}
+        sums = map_tasks(partial(_Rows.weigh, **moments, misfit=misfit, links=links), tasks)
+        of_pairs, linked, misfits, trusted = np.sum(list(sums), axis=0)
+        earlier, evidence = evidence, of_pairs - divergence
+        if sweep > 2 and abs(evidence - earlier) <= _SETTLED * np.sqrt(count):
             break
-
-        links = min((np.sum(1 - ordinary) + 1) / (len(ordinary) + 20), _MOST_LINKS)
-        trust = ordinary / (noise + left_out_doubt) ** 2
-        misfit = max(trust @ (left_out**2 - left_out_doubt - pairs.variance) / max(trust.sum(), 1e-300), misfit / 2)
-        weight += (_STEP if sweep else 1) * (ordinary / (pairs.variance + misfit) - weight)
+        links, misfit = min((linked + 1) / (count + 20), _MOST_LINKS), max(misfits / max(trusted, 1e-300), misfit / 2)
         if rank:
-            loadings, effects, tie, divergence = _updated(pairs, weight, loadings, effects, tie)
-    fitted[cells], doubts[cells] = pairs.log_ratio - left_out, left_out_doubt
+            found = map_tasks(partial(_Rows.evidence, **moments, misfit=misfit, step=_STEP if sweep else 1), tasks)
+            loadings, effects, tie, divergence = _updated(list(zip(*found, strict=True)), loadings, effects, tie)
+    fitted, doubts = np.vstack([rows.fitted for rows in tasks]), np.vstack([rows.doubts for rows in tasks])
     return LowRank(loadings.mean, effects.mean, fitted, doubts + misfit * (rank > 0), evidence)
 
 
+def _in_tasks(count: int) -> list[slice]:
+    return [slice(first, first + _ROWS_A_TASK) for first in range(0, max(count, 1), _ROWS_A_TASK)]
+
+
+def _symmetric(triangles: np.ndarray, rank: int) -> np.ndarray:
+    larger, smaller = np.sort(np.indices((rank, rank)), axis=0)[::-1]
+    return triangles[:, larger * (larger + 1) // 2 + smaller]
+
+
 def _updated(
-    pairs: Pairs, weight: np.ndarray, loadings: _Beliefs, effects: _Beliefs, tie: float
+    evidence: list[tuple[np.ndarray, ...]], loadings: _Beliefs, effects: _Beliefs, tie: float
 ) -> tuple[_Beliefs, _Beliefs, float, float]:
     """One step for the loadings, the effects and the looseness of their tie, and their divergence from the prior."""
     count, rank = loadings.mean.shape
-    weights, weighted = pairs.matrix(weight), pairs.matrix(weight * pairs.log_ratio)
-    on_loadings = (weights.T @ effects.flat_squares).reshape(-1, rank, rank)
-    on_effects = (weights @ loadings.flat_squares).reshape(-1, rank, rank)
-    loading_scores, effect_scores = weighted.T @ effects.mean, weighted @ loadings.mean
+    (on_loadings, loading_scores), (on_effects, effect_scores) = map(sum, evidence[:2]), map(np.vstack, evidence[2:])
+    on_loadings, on_effects = _symmetric(on_loadings, rank), _symmetric(on_effects, rank)
 
     # The prior is that of the loadings as they stand. Each condition's loadings and effects are updated as one vector.
     centre, size = loadings.mean.mean(axis=0), loadings.squares.mean(axis=0) + 1e-6 * np.eye(rank)
@@ -143,17 +165,15 @@ def _posterior(
 ) -> tuple[_Beliefs, float]:
     """A step from the means `now` towards normal posteriors, and their total divergence from the prior."""
     prior_precision = np.linalg.inv(prior)
-    covariance = np.linalg.inv(prior_precision + information)
-    mean = now + _STEP * ((covariance @ (prior_precision @ prior_mean + scores)[..., None])[..., 0] - now)
-    distance = np.sum(prior_precision * _Beliefs.of(mean - prior_mean, covariance).squares) - mean.size
-    shrinkage = np.sum(np.linalg.slogdet(prior)[1] - np.linalg.slogdet(covariance)[1])
-    return _Beliefs.of(mean, covariance), (distance + shrinkage) / 2
 
+    def step(rows: slice) -> tuple[_Beliefs, float]:
+        covariance = np.linalg.inv(prior_precision + information[rows])
+        best = (covariance @ (prior_precision @ prior_mean + scores[rows])[..., None])[..., 0]
+        mean = now[rows] + _STEP * (best - now[rows])
+        offsets = mean - prior_mean
+        distance = np.sum(prior_precision * (offsets.T @ offsets + covariance.sum(axis=0))) - mean.size
+        shrinkage = np.sum(np.linalg.slogdet(prior)[1] - np.linalg.slogdet(covariance)[1])
+        return _Beliefs.of(mean, covariance), (distance + shrinkage) / 2
 
-def _log_normal(square: np.ndarray, variance: np.ndarray) -> np.ndarray:
-    return -(square / variance + np.log(2 * np.pi * variance)) / 2
-
-
-def _log_link_density(net: np.ndarray, variance: np.ndarray) -> np.ndarray:
-    width = 3 * (_LINK_SCALE**2 + variance)
-    return np.log(2 / np.pi) - np.log(width) / 2 - 2 * np.log1p((net - _LINK_CENTRE) ** 2 / width)
+    beliefs, divergences = zip(*map_tasks(step, _in_tasks(len(now))), strict=True)
+    return _Beliefs(*map(np.concatenate, zip(*beliefs, strict=True))), sum(divergences)

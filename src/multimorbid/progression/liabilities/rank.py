@@ -1,7 +1,6 @@
-"""How many liabilities there are: one more is added for as long as the evidence rises."""
+"""How many liabilities there are: more are added for as long as the evidence rises."""
 
 import numpy as np
-from scipy.linalg import eigh
 
 from multimorbid.progression.liabilities.low_rank import LowRank, Pairs, fit_low_rank
 
@@ -10,17 +9,23 @@ _TRIES_PAST_THE_BEST = 2
 _LEAST_GAIN = np.log(20)  # The Bayes factor that is commonly called strong evidence.
 _FAINTEST = 0.03  # A liability must add this to some log ratio. With millions of people, any trace has evidence.
 _TYPICAL_SQUARE = 0.1  # Of a shared log ratio. A start shrinks noisier pairs by it.
+_MOST_TOGETHER = 4
+_ALIKE, _ABOVE_NOISE = 0.5, 2.0
+"""Axes are tried together if each has this share of the leading one's size, and is so many times the most negative."""
 
 
 def best_low_rank(pairs: Pairs, most: int) -> LowRank:
     best = latest = fit_low_rank(pairs, np.zeros((pairs.shape[1], 0)), np.zeros((pairs.shape[0], 0)))
-    for rank in range(1, min(most, identified(pairs)) + 1):
-        column = _next_column(pairs, latest)
-        effects = np.column_stack([latest.effects, np.pad(column, (0, pairs.shape[0] - len(column)))])
-        latest = fit_low_rank(pairs, np.column_stack([latest.loadings, column]), effects)
-        added = rank - best.loadings.shape[1]
+    most, together = min(most, identified(pairs)), _MOST_TOGETHER
+    while (room := most - latest.loadings.shape[1]) > 0:
+        columns = _next_columns(pairs, latest)[:, : min(room, together if latest is best else 1)]
+        effects = np.hstack([latest.effects, np.pad(columns, [(0, pairs.shape[0] - len(columns)), (0, 0)])])
+        latest = fit_low_rank(pairs, np.hstack([latest.loadings, columns]), effects)
+        added = latest.loadings.shape[1] - best.loadings.shape[1]
         if latest.evidence - best.evidence > added * _LEAST_GAIN and _weakest(latest.loadings) > _FAINTEST:
             best = latest
+        elif columns.shape[1] > 1:
+            latest, together = best, 1
         elif added >= _TRIES_PAST_THE_BEST:
             break
     return best
@@ -42,12 +47,13 @@ def _weakest(loadings: np.ndarray) -> float:
     return np.sort(np.abs(axis))[-2:].prod()
 
 
-def _next_column(pairs: Pairs, fit: LowRank) -> np.ndarray:
-    """The leading axis of what is left in both directions of a pair. A link is left in only one."""
+def _next_columns(pairs: Pairs, fit: LowRank) -> np.ndarray:
+    """The leading axes of what is left in both directions of a pair. A link is left in only one."""
     count, left = pairs.shape[1], np.full(pairs.shape, np.nan)
     net = pairs.log_ratio - fit.shared[pairs.row, pairs.parent]
     left[pairs.row, pairs.parent] = np.clip(net / (1 + pairs.variance / _TYPICAL_SQUARE), -1, 1)
     one, other = left[:count], left[:count].T
     both = np.where(np.isnan(one + other), np.fmax(one, other) / 2, np.where(np.abs(one) < np.abs(other), one, other))
-    value, vector = eigh(np.nan_to_num(both), subset_by_index=[count - 1, count - 1])
-    return vector[:, 0] * np.sqrt(max(value[0], 1e-3))
+    values, vectors = np.linalg.eigh(np.nan_to_num(both))
+    clear = max(np.count_nonzero(values > max(_ALIKE * values[-1], -_ABOVE_NOISE * values[0])), 1)
+    return (vectors * np.sqrt(values.clip(1e-3)))[:, ::-1][:, :clear]

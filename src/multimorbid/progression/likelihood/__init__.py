@@ -6,6 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from multimorbid.progression.design.structure import Structure
+from multimorbid.progression.optimise.prior import Prior
 
 
 class Objective(Protocol):
@@ -32,6 +33,11 @@ class Objective(Protocol):
 
     def rescaled(self, information: np.ndarray, block: slice, gradient: np.ndarray) -> np.ndarray:
         """A block's information, from a sample or a nearby point, made to agree with what the gradient tells of it."""
+
+    def levelled(
+        self, at: np.ndarray, wanted: Sequence[int], fit: np.ndarray, gradient: np.ndarray, prior: Prior
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Move the `wanted` intercepts in `at` to their best, if the score there follows from this one, and give it."""
 
     def growth(self, earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
         """For each coefficient, the ratio of the events that two gradients expect while its flag is on."""

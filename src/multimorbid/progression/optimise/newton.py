@@ -138,7 +138,7 @@ class Newton:
         return max(
             np.sqrt(abs(change @ hessian @ change) / hessian[0, 0]),
             by_flag,
-            np.abs(change[1 : structure.free]).max(initial=0.0) / 2,
+            np.abs(change[1 : structure.baseline]).max(initial=0.0) / 2,
         )
 
     def maximise(self, tolerance: Tolerance, penalty: GroupPenalty | None = None) -> np.ndarray:
@@ -232,9 +232,12 @@ class Newton:
         remaining |= now | self._propose(sorted(set(slow) - set(far) | set(stale)))
 
     def _evaluate(self, at: np.ndarray, wanted: list[int]) -> tuple[np.ndarray, np.ndarray]:
+        """The objective and its gradient, once the intercepts in `at` have moved to their best where that is free."""
         fit, gradient = resumed_score("score", self.objective, at, wanted, self._is_rough)
         if self._correction:  # The events that the sample misses grow and shrink with those that it holds.
             gradient = gradient + self._correction.shortfall * self.objective.growth(self._correction.rough, gradient)
+        else:
+            fit, gradient = self.objective.levelled(at, wanted, fit, gradient, self.prior)
         prior_fit, prior_gradient = self._log_density(self.prior, at)
         return fit + prior_fit, gradient + prior_gradient
 

@@ -9,17 +9,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from multimorbid.compute import kernel
-from multimorbid.compute.vectors import add, exp, load, same_for_all, store
-from multimorbid.network.terms import damped
+from multimorbid.compute.vectors import add, exp, load, log, same_for_all, store
 from multimorbid.network.transitions import transition_of
 from multimorbid.network.windows import ABSENT
-from multimorbid.progression.likelihood.exact._vectors import BLOCK
-from multimorbid.progression.likelihood.exact.histories import NO_NODE, Histories, stages_of_move
+from multimorbid.progression.likelihood.exact._vectors import BLOCK, multiply
+from multimorbid.progression.likelihood.exact.histories import NO_NODE, Histories, Steps, stages_of_move
 from multimorbid.progression.likelihood.exact.situations import Points
 from multimorbid.progression.likelihood.exact.updates import Updates
 
 _PEOPLE_A_SUM = 1024  # Sums in single precision are kept this short.
-_WHOLE = 2**32 - 1  # In place of a start in `own`: no number of the person's multiplies these rows.
+ROWS_AHEAD = np.uint32(3)
 
 
 class Layout(NamedTuple):
@@ -32,15 +31,15 @@ class Layout(NamedTuple):
     """Sexes × conditions absent or present × the batch."""
     stage_rows: np.ndarray
     """Nodes × stages. A move adds the rows between those of its two stages, or takes them away if it goes back."""
-    free_rows: np.ndarray
-    """Where the baseline's rows start, then each score's, and last where they end."""
     row_target: np.ndarray
-    """The running sum that each row goes into, in functions of time × the batch."""
+    """The running sum that each row goes into, in functions of time × the batch; and `ROWS_AHEAD` to spare."""
     row_fixed: np.ndarray
     """The person's own number that multiplies it."""
     in_time: np.ndarray
     """Cells × the functions of time that multiply the running sums. The first is 1."""
+    scores: int
     score_weights: np.ndarray
+    """(No node, the nodes and death) × stages × scores, which are padded to a `BLOCK`."""
     column_rows: np.ndarray
     """Where the baseline's rows for each of the person's own numbers start, and last where they end."""
     modifies: np.ndarray
@@ -53,6 +52,8 @@ class Tables(NamedTuple):
     by_row: np.ndarray
     by_cell: np.ndarray
     """Cells × the batch: the part of the baseline that depends on time alone."""
+    by_score: np.ndarray
+    """Scores × the batch."""
 
 
 class Course(NamedTuple):
@@ -71,40 +72,37 @@ class Course(NamedTuple):
     """Those numbers as they now stand."""
     sums: np.ndarray
     at_risk: np.ndarray
-    counts: np.ndarray
-    """3 × scores: each count, what it was as the last spell began, and that damped."""
+    scores: np.ndarray
+    """Spells × scores."""
     stage: np.ndarray
     """Of each node. It is empty unless a number that changes `modifies`."""
 
 
 @kernel(inline=True, allocates=False)
-def _times(layout: Layout, course: Course, change: Any, row: Any) -> Any:
-    own = np.uint32(course.change_rows[change, 3] + layout.row_fixed[row])
-    return same_for_all(course.change_amount[change] * course.own[own])
-
-
-@kernel(inline=True, allocates=False)
 def _add_rows(layout: Layout, course: Course, change: Any, by_row: np.ndarray, sums: np.ndarray) -> None:
-    first, stop = course.change_rows[change, 0], course.change_rows[change, 1]
-    if course.change_rows[change, 3] == _WHOLE:
-        times = same_for_all(course.change_amount[change])
-        for row in range(first, stop):
-            add(sums, layout.row_target[row], times * load(by_row, row * BLOCK))
-    else:
-        for row in range(first, stop):
-            add(sums, layout.row_target[row], _times(layout, course, change, row) * load(by_row, row * BLOCK))
+    """Targets are read ahead of their use. On many virtual machines, a load waits for every earlier store's address."""
+    first, stop, _, own = _change(course, change)
+    amount, targets = course.change_amount[change], layout.row_target
+    now, second, third = targets[first], targets[first + 1], targets[first + 2]
+    for row in range(first, stop):
+        fourth = targets[row + ROWS_AHEAD]
+        add(sums, now, amount * course.own[own + layout.row_fixed[row]] * load(by_row, row * BLOCK))
+        now, second, third = second, third, fourth
 
 
 @kernel(inline=True, allocates=False)
 def _credit_rows(layout: Layout, course: Course, change: Any, to_come: np.ndarray, by_row: np.ndarray) -> None:
-    first, stop = course.change_rows[change, 0], course.change_rows[change, 1]
-    if course.change_rows[change, 3] == _WHOLE:
-        times = same_for_all(course.change_amount[change])
-        for row in range(first, stop):
-            add(by_row, row * BLOCK, times * load(to_come, layout.row_target[row]))
-    else:
-        for row in range(first, stop):
-            add(by_row, row * BLOCK, _times(layout, course, change, row) * load(to_come, layout.row_target[row]))
+    first, stop, _, own = _change(course, change)
+    amount = course.change_amount[change]
+    for row in range(first, stop):
+        times = amount * course.own[own + layout.row_fixed[row]]
+        add(by_row, row * BLOCK, times * load(to_come, layout.row_target[row]))
+
+
+@kernel(inline=True, allocates=False)
+def _change(course: Course, change: Any) -> tuple[Any, Any, Any, Any]:
+    rows = course.change_rows
+    return rows[change, 0], rows[change, 1], rows[change, 2], rows[change, 3]
 
 
 @kernel(inline=True, allocates=False)
@@ -120,12 +118,13 @@ def _update(updates: Updates, update: Any, layout: Layout, course: Course, chang
     """Note the difference that a new value makes to every row that it multiplies. Also returns where `own` now is."""
     columns, column = len(layout.modifies), updates.column[update]
     more, course.latest[column] = updates.value[update] - course.latest[column], updates.value[update]
-    changes = _note(course, changes, layout.column_rows[column], layout.column_rows[column + 1], more, spell, _WHOLE)
+    unit = column * columns
+    changes = _note(course, changes, layout.column_rows[column], layout.column_rows[column + 1], more, spell, unit)
     if layout.modifies[column]:
         for node in range(len(course.stage)):
             first, stop = layout.stage_rows[node, ABSENT], layout.stage_rows[node, course.stage[node]]
             if first != stop:
-                changes = _note(course, changes, first, stop, more, spell, column * columns)
+                changes = _note(course, changes, first, stop, more, spell, unit)
         own += columns
         for each in range(columns):
             course.own[own + each] = course.latest[each]
@@ -133,26 +132,32 @@ def _update(updates: Updates, update: Any, layout: Layout, course: Course, chang
 
 
 @kernel(inline=True, allocates=False)
-def _rescore(layout: Layout, course: Course, changes: Any, spell: Any) -> Any:
-    """Note each score that has changed since the last spell."""
-    for score in range(len(layout.score_weights)):
-        if course.counts[0, score] != course.counts[1, score]:
-            value = damped(np.float32(course.counts[0, score]))
-            more, first, stop = (
-                value - course.counts[2, score],
-                layout.free_rows[score + 1],
-                layout.free_rows[score + 2],
-            )
-            changes = _note(course, changes, first, stop, np.float32(more), spell, _WHOLE)
-            course.counts[1, score], course.counts[2, score] = course.counts[0, score], value
-    return changes
+def _find_scores(steps: Steps, person: Any, weights: np.ndarray, scores: np.ndarray) -> int:
+    """Fill in the scores of each step that spends years, and return how many those are."""
+    _, stages, lanes = weights.shape
+    spells = 0
+    for start in range(0, lanes, BLOCK):
+        count, spells = same_for_all(0), 0
+        for step in range(np.uint64(steps.offsets[person]), np.uint64(steps.offsets[person + 1])):
+            node, (before, after) = steps.node[step] - NO_NODE, stages_of_move(steps.move[step])
+            left, reached = (node * stages + before) * lanes + start, (node * stages + after) * lanes + start
+            more, is_spell = load(weights, reached) - load(weights, left), steps.years[step] > 0
+            store(scores, spells * lanes + start, count)
+            count, spells = count + more, spells + is_spell
+    for start in range(0, spells * lanes, BLOCK):
+        count = load(scores, start)
+        store(scores, start, log((1 + max(count, 0)) / (1 + max(-count, 0))))  # As `network.terms.damped`.
+    return spells
 
 
 @kernel(inline=True, allocates=False)
 def _follow(histories: Histories, person: Any, layout: Layout, coefficients: Tables, course: Course) -> tuple[Any, Any]:
     """Fill in a person's course, and return the numbers of its spells and changes."""
     steps, width, sex = histories.steps, len(course.at_risk), histories.sex[person]
-    nodes, scores = len(layout.stage_rows), len(layout.score_weights)
+    nodes, scores, lanes = len(layout.stage_rows), layout.scores, layout.score_weights.shape[2]
+    if scores:
+        count = _find_scores(steps, person, layout.score_weights, course.scores)
+        multiply(course.scores, lanes, 1, count, scores, coefficients.by_score, course.rates, width, adds=False)
     columns, updates, first_step = len(layout.modifies), histories.updates, np.int64(steps.offsets[person])
     own, update, last_update = columns * columns, np.int64(updates.offsets[person]), updates.offsets[person + 1]
     for column in range(columns):
@@ -163,10 +168,8 @@ def _follow(histories: Histories, person: Any, layout: Layout, coefficients: Tab
         store(course.sums, start, same_for_all(0))
     for start in range(0, width, BLOCK):
         store(course.at_risk, start, load(layout.at_risk, 2 * sex * width + start))
-    for score in range(scores):
-        course.counts[0, score] = course.counts[1, score] = course.counts[2, score] = 0
     spells = applied = np.uint64(0)
-    changes = _note(course, applied, layout.free_rows[0], layout.free_rows[1], np.float32(1), spells, own)
+    changes = _note(course, applied, layout.column_rows[0], layout.column_rows[columns], np.float32(1), spells, own)
 
     changed, cell = True, np.uint16(0)
     for step in range(np.uint64(steps.offsets[person]), np.uint64(steps.offsets[person + 1])):
@@ -174,11 +177,9 @@ def _follow(histories: Histories, person: Any, layout: Layout, coefficients: Tab
             changes, own = _update(updates, update, layout, course, changes, spells, own)
             changed, update = True, update + 1
         if steps.years[step] > 0 and (changed or steps.cell[step] != cell):
-            if changed:
-                changes = _rescore(layout, course, changes, spells)
             for change in range(applied, changes):
                 _add_rows(layout, course, change, coefficients.by_row, course.sums)
-            applied, changed, cell = changes, False, steps.cell[step]
+            applied, changed, cell = changes, scores > 0, steps.cell[step]
             _write_rates(layout, coefficients, course, cell, np.int64(spells) * width)
             course.years[spells], course.step[spells] = steps.years[step], step
             spells += np.uint64(1)
@@ -198,22 +199,19 @@ def _follow(histories: Histories, person: Any, layout: Layout, coefficients: Tab
             column = layout.column_of[transition_of(node, was_present, nodes)]
             if column >= 0:
                 course.at_risk[column], changed = layout.at_risk[sex, np.int64(after != ABSENT), column], True
-        for score in range(scores):
-            more = layout.score_weights[score, node, after] - layout.score_weights[score, node, before]
-            course.counts[0, score] += more
-            changed |= more != 0
     return spells, applied
 
 
 @kernel(inline=True, allocates=False)
 def _write_rates(layout: Layout, coefficients: Tables, course: Course, cell: Any, target: Any) -> None:
+    """The scores' part of the log rates is in their place already."""
     width, functions = len(course.at_risk), layout.in_time.shape[1]
     for start in range(0, width, BLOCK):
         log_rate = load(coefficients.by_cell, cell * width + start) + load(course.sums, start)
+        if layout.scores:
+            log_rate += load(course.rates, target + start)
         for function in range(1, functions):
-            log_rate = log_rate + same_for_all(layout.in_time[cell, function]) * load(
-                course.sums, function * width + start
-            )
+            log_rate += layout.in_time[cell, function] * load(course.sums, function * width + start)
         store(course.rates, target + start, load(course.at_risk, start) * exp(log_rate))
 
 
@@ -229,6 +227,7 @@ def add_expected(
 ) -> None:
     """Add to `totals` the events that these people expect, by row and by cell. `recent` is zero before and after."""
     width, functions, to_come = len(course.at_risk), layout.in_time.shape[1], course.sums
+    lanes = layout.score_weights.shape[2]
     for done, person in enumerate(people):
         spells, changes = _follow(histories, person, layout, coefficients, course)
         for start in range(0, len(to_come), BLOCK):
@@ -237,15 +236,18 @@ def add_expected(
         for spell in range(np.int64(spells) - 1, -1, -1):
             cell, years = histories.steps.cell[course.step[spell]], course.years[spell]
             for start in range(0, width, BLOCK):
-                expected = same_for_all(years) * load(course.rates, spell * width + start)
+                expected = years * load(course.rates, spell * width + start)
+                store(course.rates, spell * width + start, expected)
                 add(recent.by_cell, cell * width + start, expected)
                 add(to_come, start, expected)
                 for function in range(1, functions):
-                    add(to_come, function * width + start, same_for_all(layout.in_time[cell, function]) * expected)
+                    add(to_come, function * width + start, layout.in_time[cell, function] * expected)
             while change >= 0 and course.change_rows[change, 2] == spell:
                 _credit_rows(layout, course, np.uint64(change), to_come, recent.by_row)
                 change -= 1
+        multiply(course.scores, 1, lanes, layout.scores, np.int64(spells), course.rates, recent.by_score, width, True)
         if (done + 1) % _PEOPLE_A_SUM == 0 or done + 1 == len(people):
+            _empty_into(recent.by_score, totals.by_score)
             _empty_into(recent.by_row, totals.by_row)
             _empty_into(recent.by_cell, totals.by_cell)
 

@@ -9,10 +9,12 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, register_jitable
 
-from multimorbid.compute.vectors import FUSED, WIDTH, address_of, everywhere
+from multimorbid.compute.vectors import FUSED, WIDTH, add, address_of, everywhere, inlined, load, same_for_all, store
 
 BLOCK = WIDTH
 """The transitions that go through a history together."""
+ROWS_TOGETHER = 8
+"""Of a product. With fewer, each addition would wait for the one before."""
 _DOUBLES = WIDTH // 2
 
 
@@ -26,6 +28,53 @@ def aligned_zeros(*shape: int, kind: type = np.float32) -> np.ndarray:
     room: np.ndarray = np.zeros(math.prod(shape) + BLOCK, kind)
     start = -room.__array_interface__["data"][0] // room.itemsize % BLOCK
     return room[start : start - BLOCK].reshape(shape)
+
+
+@inlined
+def multiply(
+    left: np.ndarray,
+    down: int,
+    across: int,
+    rows: int,
+    depth: int,
+    right: np.ndarray,
+    product: np.ndarray,
+    width: int,
+    adds: bool,
+) -> None:
+    """`product` becomes, or `adds`, `left` @ `right`. All are flat, with room to pad `rows` to `ROWS_TOGETHER`.
+
+    `left` is `rows` × `depth`, with the strides `down` and `across`. The others have rows of this `width`.
+    """
+    zero = same_for_all(0)
+    for row in range(0, rows, ROWS_TOGETHER):
+        for start in range(0, width, BLOCK):
+            upper = lower = zero, zero, zero, zero
+            for inner in range(depth):
+                vector, first = load(right, inner * width + start), row * down + inner * across
+                upper = _four_plus(upper, left, first, down, vector)
+                lower = _four_plus(lower, left, first + 4 * down, down, vector)
+            _put_four(upper, product, row * width + start, width, adds)
+            _put_four(lower, product, (row + 4) * width + start, width, adds)
+
+
+@inlined
+def _four_plus(sums: Any, numbers: np.ndarray, first: int, stride: int, vector: Any) -> Any:
+    return (
+        sums[0] + numbers[np.uint64(first)] * vector,
+        sums[1] + numbers[np.uint64(first + stride)] * vector,
+        sums[2] + numbers[np.uint64(first + 2 * stride)] * vector,
+        sums[3] + numbers[np.uint64(first + 3 * stride)] * vector,
+    )
+
+
+@inlined
+def _put_four(sums: Any, target: np.ndarray, first: int, stride: int, adds: bool) -> None:
+    for place in range(4):
+        if adds:
+            add(target, first + place * stride, sums[place])
+        else:
+            store(target, first + place * stride, sums[place])
 
 
 def _blend(_: Any, target: Any, into: Any, source: Any, start: Any, times: Any, length: Any) -> Any:

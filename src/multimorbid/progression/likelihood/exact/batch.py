@@ -8,6 +8,7 @@ from multimorbid.cohort.sex import ANY_SEX, SEXES, who_can_have
 from multimorbid.progression.design.frame import Frame
 from multimorbid.progression.design.structure import Structure
 from multimorbid.progression.likelihood.exact._expected import (
+    ROWS_AHEAD,
     Course,
     Layout,
     Sampling,
@@ -15,7 +16,7 @@ from multimorbid.progression.likelihood.exact._expected import (
     add_expected,
     draw_points,
 )
-from multimorbid.progression.likelihood.exact._vectors import BLOCK, aligned_zeros, padded
+from multimorbid.progression.likelihood.exact._vectors import BLOCK, ROWS_TOGETHER, aligned_zeros, padded
 from multimorbid.progression.likelihood.exact.histories import Histories
 from multimorbid.progression.likelihood.exact.situations import Points, empty_points
 
@@ -58,29 +59,27 @@ class Batch:
         self._edge_indices = structure.edge_indices[edges]
 
         # Baseline columns that depend on time alone are looked up by cell, which spares each a running sum.
-        free_parts = np.pad(frame.baseline, [(0, 0), (0, len(structure.scores))])
-        by_cell = (free_parts[0] == 0) & (np.arange(structure.free) < structure.baseline)
-        free_indices = structure.free_indices[members]
-        self._in_cells, self._cell_indices = frame.moving[:, free_parts[1, by_cell]], free_indices[:, by_cell]
-        self._free_indices = free_indices[:, ~by_cell]
+        by_cell, free_indices = frame.baseline[0] == 0, structure.free_indices[members]
+        baseline_indices, self._score_indices = np.hsplit(free_indices, [structure.baseline])
+        self._in_cells, self._cell_indices = frame.moving[:, frame.baseline[1, by_cell]], baseline_indices[:, by_cell]
+        self._free_indices = baseline_indices[:, ~by_cell]
 
-        # Rows belong to an owner: each stage of each parent, then the baseline, then each score.
+        # Rows belong to an owner: each stage of each parent, and then the baseline.
         stage, modifier, self._to_stages = _changes_between_stages(structure)
         stages = len(structure.timing.in_order)
         first_free = frame.nodes * stages
-        free_owner = first_free + np.maximum(np.arange(structure.free) + 1 - structure.baseline, 0)[~by_cell]
         of_edges = (
             structure.edge_parent[edges, None] * stages + stage,
             column_of[structure.edge_transition[edges], None],
         )
         entries = [
             np.broadcast_arrays(*of_edges, *frame.modifiers[:, modifier]),
-            np.broadcast_arrays(free_owner, np.arange(len(members))[:, None], *free_parts[:, ~by_cell]),
+            np.broadcast_arrays(first_free, np.arange(len(members))[:, None], *frame.baseline[:, ~by_cell]),
         ]
         owner, column, fixed, moving = np.hstack([np.reshape(each, (4, -1)) for each in entries])
         functions = np.union1d([0], moving)
         target = np.searchsorted(functions, moving) * self.width + column // BLOCK * BLOCK
-        shape = first_free + 1 + len(structure.scores), len(frame.fixed_columns), len(functions) * self.width
+        shape = first_free + 1, len(frame.fixed_columns), len(functions) * self.width
         rows, row_of = np.unique(np.ravel_multi_index((owner, fixed, target), shape), return_inverse=True)
         self._entries = row_of * BLOCK + column % BLOCK
         row_owner, row_fixed, row_target = np.unravel_index(rows, shape)
@@ -97,11 +96,11 @@ class Batch:
             column_of,
             at_risk,
             starts[np.arange(frame.nodes)[:, None] * stages + passed],
-            starts[first_free:],
-            row_target.astype(np.uint32),
+            np.pad(row_target, (0, ROWS_AHEAD)).astype(np.uint32),
             row_fixed.astype(np.uint32),
             np.ascontiguousarray(frame.moving[:, functions], np.float32),
-            structure.scores,
+            len(structure.scores),
+            _score_weights(structure, frame.nodes),
             by_column.astype(np.uint32),
             np.isin(np.arange(shape[1]), row_fixed[row_owner < first_free]) & frame.is_changing,
         )
@@ -112,6 +111,7 @@ class Batch:
         tables.by_row[self._entries] = np.append(by_stage, coefficients[self._free_indices])
         by_cell = self._in_cells @ coefficients[self._cell_indices].T
         tables.by_cell.reshape(-1, self.width)[:, : len(self.members)] = by_cell
+        self._of_scores(tables)[:] = coefficients[self._score_indices]
         return tables
 
     def expect(self, histories: Histories, people: np.ndarray, coefficients: Tables, expected: np.ndarray) -> None:
@@ -121,6 +121,7 @@ class Batch:
         by_stage, free = np.split(totals.by_row[self._entries], [len(self._entries) - self._free_indices.size])
         expected[self._edge_indices] += by_stage.reshape(-1, len(self._to_stages)) @ self._to_stages
         expected[self._free_indices] += free.reshape(self._free_indices.shape)
+        expected[self._score_indices] += self._of_scores(totals)
         expected[self._cell_indices] += totals.by_cell.reshape(-1, self.width).T[: len(self.members)] @ self._in_cells
 
     def sample(
@@ -137,15 +138,18 @@ class Batch:
             yield Points(*(values[:drawn] for values in room))
 
     def _zeros(self) -> Tables:
-        return Tables(
-            aligned_zeros(len(self.layout.row_fixed) * BLOCK), aligned_zeros(len(self._in_cells) * self.width)
-        )
+        by_cell, by_score = len(self._in_cells) * self.width, padded(self.layout.scores, ROWS_TOGETHER) * self.width
+        return Tables(*map(aligned_zeros, (len(self.layout.row_fixed) * BLOCK, by_cell, by_score)))
+
+    def _of_scores(self, tables: Tables) -> np.ndarray:
+        """A view that is members × scores."""
+        return tables.by_score.reshape(-1, self.width)[: self.layout.scores, : len(self.members)].T
 
     def _course(self, histories: Histories) -> Course:
-        steps, scores = int(np.diff(histories.steps.offsets).max(initial=0)), len(self.layout.score_weights)
+        steps = padded(int(np.diff(histories.steps.offsets).max(initial=0)) + 1, ROWS_TOGETHER)
         updates, columns = int(np.diff(histories.updates.offsets).max(initial=0)), histories.fixed.shape[1]
         nodes = len(self.layout.stage_rows) * bool(self.layout.modifies.any())
-        changes = 1 + steps * (1 + scores) + updates * (1 + min(nodes, steps))
+        changes = 1 + steps + updates * (1 + min(nodes, steps))
         return Course(
             years=np.zeros(steps, np.float32),
             step=np.zeros(steps, np.uint32),
@@ -156,9 +160,16 @@ class Batch:
             latest=np.zeros(columns, np.float32),
             sums=aligned_zeros(self.layout.in_time.shape[1] * self.width),
             at_risk=aligned_zeros(self.width),
-            counts=np.zeros((3, scores)),
+            scores=aligned_zeros(steps * self.layout.score_weights.shape[2]),
             stage=np.zeros(nodes, np.uint8),
         )
+
+
+def _score_weights(structure: Structure, nodes: int) -> np.ndarray:
+    scores = len(structure.scores)
+    weights = aligned_zeros(nodes + 2, structure.timing.stages, padded(scores, BLOCK))
+    weights[1:-1, :, :scores] = np.moveaxis(structure.scores, 0, 2)
+    return weights
 
 
 def _changes_between_stages(structure: Structure) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

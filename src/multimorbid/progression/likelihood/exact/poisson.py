@@ -25,10 +25,12 @@ from multimorbid.progression.likelihood.exact.histories import Histories, histor
 from multimorbid.progression.likelihood.exact.information import Information, add_up, densities
 from multimorbid.progression.likelihood.exact.sample import Sample
 from multimorbid.progression.likelihood.exact.situations import events_of, situations_at
+from multimorbid.progression.optimise.prior import Prior
 
 _FEWEST_PARTS = 4
 _SMALLEST_PART = 1_500
 _NO_EVENTS = 1e-6  # Less than this is rounding.
+_MOST_LEVELLING = 100.0  # Beyond this, some rates may have met the bounds of the kernels' exponential.
 Spread = list[tuple[Batch, Tables]]
 
 
@@ -147,16 +149,35 @@ class PoissonRates:
         return [matrices[index] for index in wanted]
 
     def rescaled(self, information: np.ndarray, block: slice, gradient: np.ndarray) -> np.ndarray:
-        """A flag's own information is the events expected while it is on, which the gradient gives exactly."""
-        flags = self._flag_of[block]
-        exact, sampled = (self.observed[flags] - gradient[flags]).clip(0), information.diagonal()[flags - block.start]
-        scale = np.sqrt(np.divide(exact, sampled, out=np.ones(len(flags)), where=sampled > 0))
-        rescaled, own = (
-            information * np.outer(scale, scale),
-            np.flatnonzero(flags == np.arange(block.start, block.stop)),
-        )
-        rescaled[own, own] = exact[own]
+        """The gradient gives exactly the intercept's row, and a flag's own: the events expected while it is on.
+
+        Only the covariances of the columns are taken from `information`, so that the result stays positive.
+        """
+        flags, expected = self._flag_of[block] - block.start, self.observed[block] - gradient[block]
+        own, first = np.flatnonzero(flags == np.arange(len(flags))), information[0]
+        if min(first[0], expected[0]) <= 0:
+            return information
+        exact = expected[own] = expected[own].clip(0, expected[0])
+        sampled, variances = first[flags], first[own] * (1 - first[own] / first[0])
+        scale = np.sqrt(np.divide(expected[flags], sampled, out=np.ones(len(flags)), where=sampled > 0))
+        varies = variances > _NO_EVENTS * first[own]
+        scale[own[varies]] = np.sqrt((exact * (1 - exact / expected[0]))[varies] / variances[varies])
+        means = np.array([expected, scale * first])
+        rescaled = means.T * [1 / expected[0], -1 / first[0]] @ means
+        rescaled += scale[:, None] * information * scale
+        rescaled[own, own] = exact
         return rescaled
+
+    def levelled(
+        self, at: np.ndarray, wanted: Sequence[int], fit: np.ndarray, gradient: np.ndarray, prior: Prior
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """An intercept multiplies all that its transition expects."""
+        intercepts, expected, growth = self.structure.starts[:-1], self.observed - gradient, np.ones(len(fit))
+        slope, curvature = (gradient + prior.gradient(at))[intercepts], expected[intercepts] + prior.free[:, 0]
+        growth[wanted] = (1 + slope / curvature)[wanted].clip(1 / _MOST_LEVELLING, _MOST_LEVELLING)
+        at[intercepts] += np.log(growth)
+        fit = fit + self.observed[intercepts] * np.log(growth) - expected[intercepts] * (growth - 1)
+        return fit, self.observed - expected * np.repeat(growth, np.diff(self.structure.starts))
 
     def growth(self, earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
         before, after = ((self.observed - gradient)[self._flag_of] for gradient in (earlier, later))
