@@ -8,7 +8,7 @@ import pytest
 from scipy.integrate import quad
 
 from multimorbid.compute import kernel
-from multimorbid.compute.vectors import WIDTH, as_vectors, exp
+from multimorbid.compute.vectors import WIDTH, as_vectors, exp, log
 from multimorbid.inference import Predictor, batch
 from multimorbid.inference.equations import _vectors, suits_equations
 from multimorbid.inference.equations.chances import time_in_stages
@@ -49,7 +49,7 @@ def in_vectors(numbers, matrix, found):
     _vectors.multiply(matrix, values, rows[0])
     for place in range(len(values)):
         value = values[place]
-        rows[1, place], rows[2, place] = exp(value), _vectors.log(exp(value / 3))
+        rows[1, place], rows[2, place] = exp(value), log(exp(value / 3))
         rows[3, place], rows[4, place] = _vectors.decay(abs(value))
 
 

@@ -1,8 +1,10 @@
 """The command line. It parses, calls the library and prints; it decides nothing."""
 
+import ctypes
 import gc
 import logging
 import os
+import platform
 import sys
 from collections.abc import Sequence
 
@@ -11,6 +13,9 @@ from multimorbid.errors import InputError
 from multimorbid.progress import console, log
 
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
+_TRIM_THRESHOLD, _MMAP_MAX, _ARENA_MAX = -1, -4, -8
+_KEEP_FREED_MEMORY = {_TRIM_THRESHOLD: 2**29, _MMAP_MAX: 0, _ARENA_MAX: max((os.cpu_count() or 1) // 4, 1)}
+"""For glibc's `mallopt`. It would hand each large array back to the system, and fresh pages cost a tenth of a run."""
 
 
 class _ToConsole(logging.Handler):
@@ -41,6 +46,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
 def program() -> None:
     """`main` as a whole process. Loading and unloading the libraries is much of a small study's time."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Fits use one, and idle ones spin.
+    if platform.libc_ver()[0] == "glibc":
+        for parameter, size in _KEEP_FREED_MEMORY.items():
+            ctypes.CDLL(None).mallopt(parameter, size)
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         main()

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from multimorbid.cohort import Cohort, Shard, owners
-from multimorbid.cohort.sex import ANY_SEX, sex_codes
 from multimorbid.compute import Part, derive
 
 AGES = 114  # The paper's years of age. They fit in the bits of two 64-bit words.
@@ -76,7 +75,7 @@ def extract(shard: Shard, by: str | None, level: Level, columns: np.ndarray) -> 
         column=columns.take(episodes.condition.take(entries)),
         age=year_of(episodes.onset.take(entries)),
         row=row,
-        sex=sex_of(shard)[row],
+        sex=shard.sex[row],
         block=block,
         observed=_observed_years(shard)[row],
         span=observed_span(shard)[row],
@@ -85,11 +84,6 @@ def extract(shard: Shard, by: str | None, level: Level, columns: np.ndarray) -> 
 
 def year_of(age: np.ndarray) -> np.ndarray:
     return age.clip(0, AGES - 1).astype(np.int16)
-
-
-def sex_of(shard: Shard) -> np.ndarray:
-    sex = sex_codes(shard.covariates["sex"]) if "sex" in shard.covariates else np.full(len(shard), ANY_SEX)
-    return sex.astype(np.int64)
 
 
 def observed_span(shard: Shard) -> np.ndarray:

@@ -156,10 +156,10 @@ def _make_shard(
     keys = keys_of(people["person"].combine_chunks())
     people = people.append_column("key", pa.array(keys)).sort_by([("key", "ascending"), ("person", "ascending")])
     periods, _ = _with_positions(scanned.periods.take(number), people)
-    events, strangers = _with_positions(scanned.events.take(number), people)
+    runs, others = _with_positions(scanned.events.take(number), people)
+    strangers = others["person"].take(pc.list_parent_indices(others["code"]))
     given = AgeSpans(*(column.to_numpy() for column in periods.columns))
-    who, code, time, extra = (np.array(column) for column in events.columns)
-    shard, tally = apply_rules(people, given, Rows(who, sorted_code[code], time, extra), plan)
+    shard, tally = apply_rules(people, given, _rows_of(runs, sorted_code), plan)
     counts = Counts(Counter(), Counter())
     if scanned.measurements:
         shard, counts = with_readings(shard, people, scanned.measurements.take(number), measures, plan.in_dates)
@@ -169,8 +169,20 @@ def _make_shard(
     return _Made(kept, tally, pc.value_counts(strangers), counts)
 
 
-def _with_positions(rows: pa.Table, people: pa.Table) -> tuple[pa.Table, pa.ChunkedArray]:
-    """The rows with each identifier replaced by its person's position, and the identifiers of those that have none."""
+def _rows_of(runs: pa.Table, sorted_code: np.ndarray) -> Rows:
+    code, time, known = (pc.list_flatten(runs[name]).to_numpy() for name in ("code", "time", "extra"))
+    lengths, extra = pc.list_value_length(runs["code"]).to_numpy(), np.full(len(code), np.nan)
+    if len(known):
+        extra[np.repeat(pc.list_value_length(runs["extra"]).to_numpy() > 0, lengths)] = known
+    return Rows(np.repeat(runs["person"].to_numpy().astype(np.intp), lengths), sorted_code.take(code), time, extra)
+
+
+def _with_positions(rows: pa.Table, people: pa.Table) -> tuple[pa.Table, pa.Table]:
+    """The rows with each identifier replaced by its person's position, and those that have no person."""
     indices = pc.index_in(rows["person"], people["person"].combine_chunks())
     placed = rows.set_column(0, "person", indices)
-    return placed.filter(indices.is_valid()) if indices.null_count else placed, rows["person"].filter(indices.is_null())
+    return (
+        (placed.filter(indices.is_valid()), rows.filter(indices.is_null()))
+        if indices.null_count
+        else (placed, rows[:0])
+    )

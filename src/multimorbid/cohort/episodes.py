@@ -12,6 +12,7 @@ from multimorbid.compute import kernel
 
 _KEPT, _REPEAT, _UNCONFIRMED = int(Reason.KEPT), int(Reason.REPEAT), int(Reason.UNCONFIRMED)
 _UNMAPPED, _OTHER_SEX = int(Reason.UNMAPPED), int(Reason.OTHER_SEX)
+_FURTHEST_INSERTION = 16  # Records mostly come in order of date, and then insertion is quicker than a sort.
 
 
 class Rows(NamedTuple):
@@ -86,14 +87,20 @@ def _walk(
     timeline = [(0.0, 0, 0, 0)]
     for person in range(len(sex)):
         timeline.clear()
+        is_sorted = True
         for position in range(offsets[person], offsets[person + 1]):
             row = by_person[position]
             code = int(rows.code[row])
-            if rules.offsets[code] == rules.offsets[code + 1]:
-                timeline.append((rows.age[row], -1, code, row))
-            for member in range(rules.offsets[code], rules.offsets[code + 1]):
-                timeline.append((rows.age[row], int(rules.members[member]), code, row))
-        timeline.sort()
+            first, last = rules.offsets[code], rules.offsets[code + 1]
+            for member in range(first, max(last, first + 1)):
+                record = rows.age[row], int(rules.members[member]) if member < last else -1, code, row
+                timeline.append(record)
+                place = len(timeline) - 1
+                while is_sorted and place and record < timeline[place - 1]:
+                    timeline[place], timeline[place - 1] = timeline[place - 1], record
+                    place, is_sorted = place - 1, len(timeline) - place < _FURTHEST_INSERTION
+        if not is_sorted:
+            timeline.sort()
 
         period, last_day = periods.offsets[person], -1
         for age, condition, code, row in timeline:

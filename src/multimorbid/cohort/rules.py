@@ -14,7 +14,7 @@ from multimorbid.cohort.episodes import Rows, Rules, seen_to_end, walk
 from multimorbid.cohort.levels import folded
 from multimorbid.cohort.observation import AgeSpans, is_real, last_end, observe, sharpened
 from multimorbid.cohort.reasons import Reason, Remark
-from multimorbid.cohort.sex import sex_codes
+from multimorbid.cohort.sex import ANY_SEX, SEXES
 from multimorbid.cohort.shard import COVARIATE, Shard, Visits, owners
 from multimorbid.cohort.window import Window
 from multimorbid.settings.cohort import CohortSettings
@@ -58,7 +58,7 @@ def apply_rules(people: pa.Table, given: AgeSpans, rows: Rows, plan: ShardRules)
         death = sharpened(death, given, rows.who, clock.age(rows.age, rows.who), window)
     rows, reason = _dated(rows, clock, death, plan.from_flags)
 
-    records = _first_to_last(rows.where((reason == Reason.KEPT) & is_real(rows.age, clock, window, rows.who)), size)
+    records = _first_to_last(rows, (reason == Reason.KEPT) & is_real(rows.age, clock, window, rows.who), size)
     undated_death = np.isposinf(written_death)
     death[undated_death] = np.fmax(records.end, last_end(given.who, given.start, size))[undated_death]
     seen = observe(given, records, clock.age(people["entry"].to_numpy()), death, clock, window)
@@ -117,7 +117,7 @@ def apply_rules(people: pa.Table, given: AgeSpans, rows: Rows, plan: ShardRules)
         unmapped=np.bincount(rows.code[reason == Reason.UNMAPPED], minlength=len(plan.rules.offsets) - 1),
         remarks=np.array([remarks[remark].sum() for remark in Remark]),
     )
-    return (shard if included.all() else shard.filter(included)), tally
+    return shard.filter(included), tally
 
 
 def _dated(rows: Rows, clock: Clock, death: np.ndarray, from_flags: bool) -> tuple[Rows, np.ndarray]:
@@ -140,10 +140,10 @@ def _dated(rows: Rows, clock: Clock, death: np.ndarray, from_flags: bool) -> tup
     return Rows(rows.who, rows.code, np.fmin(age, died), extra), reason
 
 
-def _first_to_last(rows: Rows, people: int) -> AgeSpans:
+def _first_to_last(rows: Rows, counted: np.ndarray, people: int) -> AgeSpans:
     first, last = np.full(people, np.inf), np.full(people, -np.inf)
-    np.minimum.at(first, rows.who, rows.age)
-    np.maximum.at(last, rows.who, rows.age)
+    np.minimum.at(first, rows.who, np.where(counted, rows.age, np.inf))
+    np.maximum.at(last, rows.who, np.where(counted, rows.age, -np.inf))
     none = first > last
     return AgeSpans(np.arange(people), np.where(none, np.nan, first), np.where(none, np.nan, last))
 
@@ -187,7 +187,9 @@ def _lacks_sex(people: pa.Table) -> np.ndarray:
 
 
 def _sexes(people: pa.Table) -> np.ndarray:
-    return sex_codes(people[_SEX].to_numpy() if _SEX in people.column_names else np.full(len(people), ""))
+    if _SEX not in people.column_names:
+        return np.full(len(people), ANY_SEX, np.int8)
+    return pc.index_in(people[_SEX].cast(pa.string()), pa.array(SEXES)).fill_null(ANY_SEX).to_numpy().astype(np.int8)
 
 
 def _covariates(people: pa.Table, covariates: dict[str, list[str] | None]) -> pa.Table:

@@ -28,7 +28,14 @@ _BATCH_ROWS = 500_000
 _SHARD_SIZES = 1_024, 30_000  # People: enough to repay a task's overhead, and few enough to hold several at once.
 _FEWEST_SHARDS = 8  # So that a modest cohort still keeps several cores busy.
 _MEMORY_SHARES = {"people": 64, "periods": 64, "events": 10, "measurements": 32}
-_EVENTS = pa.schema([("person", pa.string()), ("code", pa.int32()), ("time", pa.float64()), ("extra", pa.float64())])
+_EVENTS = pa.schema(
+    {
+        "person": pa.string(),
+        "code": pa.list_(pa.int32()),
+        "time": pa.list_(pa.float64()),
+        "extra": pa.list_(pa.float64()),
+    }
+)
 
 
 @dataclass
@@ -37,7 +44,10 @@ class Scan:
     people: Buckets
     periods: Buckets
     events: Buckets
-    """person, code, time, and in `extra` the time of resolution or a panel's flag. Unknown values are NaN."""
+    """For each run of one person's rows: lists of code, time, and in `extra` the time of resolution or a panel's flag.
+
+    Unknown values are NaN, and `extra` may be empty where all are.
+    """
     codes: pd.DataFrame
     """system, code, rows, sorted; the index is the code's number in `events`."""
     times: pd.Series
@@ -74,7 +84,7 @@ def scan(records: Records, scratch: Path) -> Scan:
     people = deal("people", records.people.select(", ".join([*PERSON_COLUMNS, *marked])), levels.note)
     periods = deal("periods", records.periods.filter("person IS NOT NULL").select('person, "start", "end"'))
     extra = "present" if records.is_panel else "resolved"
-    columns = f"""person, code, system, coalesce("time", 'NaN') AS "time", coalesce({extra}::DOUBLE, 'NaN') AS extra"""
+    columns = f"""person, code, system, coalesce("time", 'NaN') AS "time", {extra}::DOUBLE AS extra"""
     events = deal("events", records.events.select(columns), codes.numbered, _EVENTS)
     catalogue, measured = Catalogue(records.changing), None
     if records.measurements is not None:
@@ -120,7 +130,7 @@ class _CodeBook:
         numbers = numbers[cell]
         self._rows = np.pad(self._rows, (0, len(self._numbers) - len(self._rows)))
         self._rows += np.bincount(numbers, minlength=len(self._rows))
-        return pa.record_batch([batch["person"], numbers, batch["time"], batch["extra"]], schema=_EVENTS)
+        return _in_runs(batch, numbers)
 
     def _cells_of(self, system: pa.Array, code: pa.Array) -> tuple[np.ndarray, list[list[int]]]:
         """Each row's position among the different cells, and the numbers of the codes in each of those."""
@@ -142,6 +152,18 @@ class _CodeBook:
     def frame(self) -> pd.DataFrame:
         codes = pd.DataFrame(list(self._numbers), columns=["system", "code"], dtype=object)
         return codes.assign(rows=self._rows).sort_values(["system", "code"])
+
+
+def _in_runs(batch: pa.RecordBatch, codes: np.ndarray) -> pa.RecordBatch:
+    """Most extracts keep a person's rows together, so this leaves few identifiers to hash, move and look up."""
+    runs, extra = pc.run_end_encode(batch["person"]), batch["extra"]
+    offsets = np.append(np.int32(0), runs.run_ends)
+    lists = [pa.ListArray.from_arrays(offsets, values) for values in (codes, batch["time"])]
+    if extra.null_count == len(extra):
+        offsets, extra = 0 * offsets, extra[:0]
+    return pa.record_batch(
+        [runs.values, *lists, pa.ListArray.from_arrays(offsets, extra.fill_null(np.nan))], schema=_EVENTS
+    )
 
 
 def _encoded(texts: pa.Array) -> tuple[list[Any], np.ndarray]:

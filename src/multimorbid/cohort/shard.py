@@ -12,6 +12,7 @@ import pandas as pd
 import pyarrow as pa
 
 from multimorbid.cohort.readings import Readings
+from multimorbid.cohort.sex import ANY_SEX, sex_codes
 
 
 class Periods(NamedTuple):
@@ -122,6 +123,14 @@ class Shard:
         return pd.DataFrame(columns, index=pd.RangeIndex(len(self)))
 
     @cached_property
+    def sex(self) -> np.ndarray:
+        """Each person's code, as in `cohort.sex`."""
+        if "sex" not in self.covariates:
+            return np.full(len(self), ANY_SEX)
+        sex = self.covariates["sex"].astype("category").array
+        return np.append(sex_codes(sex.categories), ANY_SEX)[sex.codes]
+
+    @cached_property
     def readings(self) -> dict[str, Readings]:
         """Of each measurement, and of each covariate that changes. `covariates` has only the first value."""
         found = {}
@@ -166,7 +175,7 @@ class Shard:
         return (pd.util.hash_array(self.key ^ salt) >> np.uint64(11)) / 2.0**53
 
     def filter(self, keep: np.ndarray) -> Self:
-        return type(self)(self.table.filter(keep).combine_chunks())
+        return self if keep.all() else type(self)(self.table.filter(keep).combine_chunks())
 
     def replace(self, ragged: Ragged) -> Self:
         """The same people with other periods, episodes, contacts or visits."""

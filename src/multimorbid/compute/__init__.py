@@ -5,6 +5,7 @@ from multimorbid.compute.database import connect
 from multimorbid.compute.jit import kernel
 from multimorbid.compute.parts import Part, derive, map_shards, map_tasks, sum_over_shards
 from multimorbid.compute.resources import current, one_blas_thread, using
+from multimorbid.compute.rounding import to_digits
 
 __all__ = [
     "Part",
@@ -18,5 +19,6 @@ __all__ = [
     "one_blas_thread",
     "resumable",
     "sum_over_shards",
+    "to_digits",
     "using",
 ]

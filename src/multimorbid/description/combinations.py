@@ -8,7 +8,6 @@ from multimorbid.cohort.sex import SEXES
 from multimorbid.compute import sum_over_shards
 from multimorbid.description.ages import AgeBands
 from multimorbid.description.cells import crossed
-from multimorbid.description.groups import sexes_of
 from multimorbid.description.holders import columns_of, commonest, extended, first_records, holders_of
 from multimorbid.description.intervals import poisson_ratio
 from multimorbid.description.person_time import at_risk
@@ -60,7 +59,7 @@ def _count_strata(shard: Shard, columns: np.ndarray, bands: AgeBands) -> tuple[n
     np.maximum.at(last_seen, spans.who, spans.end)
     followed = np.searchsorted(_FOLLOW_UP_EDGES, np.bincount(spans.who, spans.years, len(shard)).round(6))
     shape = len(SEXES), bands.size, len(_FOLLOW_UP_EDGES) + 1
-    stratum = np.ravel_multi_index((sexes_of(shard), np.searchsorted(bands.edges, last_seen), followed), shape)
+    stratum = np.ravel_multi_index((shard.sex, np.searchsorted(bands.edges, last_seen), followed), shape)
     who, column, _ = first_records(shard, columns, onsets_only=False)
     strata = int(np.prod(shape))
     return np.bincount(stratum, minlength=strata), crossed(stratum[who], strata, column, columns.max(initial=-1) + 1)

@@ -13,7 +13,7 @@ from multimorbid.compute import one_blas_thread, sum_over_shards
 from multimorbid.description.ages import AgeBands, standard_weights
 from multimorbid.description.baseline import baseline_table
 from multimorbid.description.combinations import combination_table
-from multimorbid.description.groups import SEX, Grouping, calendar_years, groupings_of, sexes_of
+from multimorbid.description.groups import SEX, Grouping, calendar_years, groupings_of
 from multimorbid.description.incidence import incidence_by_age, incidence_by_group
 from multimorbid.description.intervals import blocks_of
 from multimorbid.description.life_years import life_table
@@ -65,8 +65,8 @@ def describe_groups(
     cohort: Cohort, groups: list[Grouping], clusters: "TemporalNMF | None", settings: DescriptionSettings
 ) -> Description:
     cohort.require_follow_up()
-    with one_blas_thread():
-        return _describe(cohort, groups, clusters, settings)
+    with one_blas_thread():  # Mapping keeps the shards loaded between the many passes.
+        return _describe(cohort.map(Shard.load), groups, clusters, settings)
 
 
 def _describe(
@@ -126,7 +126,7 @@ def _stacked(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
 def _count(
     shard: Shard, groupings: list[Grouping], bands: AgeBands, counted: np.ndarray, limited_to: np.ndarray, seed: int
 ) -> tuple[tuple[np.ndarray, ...], tuple[StateSums, ...]]:
-    by_age, sexes, block = at_risk(shard).cut(bands.edges)[0], sexes_of(shard), blocks_of(shard, seed)
+    by_age, sexes, block = at_risk(shard).cut(bands.edges)[0], shard.sex, blocks_of(shard, seed)
     onsets, states = [], []
     for grouping in groupings:
         spans, level = grouping.divide(shard, by_age)

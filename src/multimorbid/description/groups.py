@@ -10,7 +10,6 @@ import pandas as pd
 from multimorbid import limits
 from multimorbid.cohort import Cohort, Shard
 from multimorbid.cohort.scales import Scale, scale_of
-from multimorbid.cohort.sex import ANY_SEX, sex_codes
 from multimorbid.compute import map_shards, sum_over_shards
 from multimorbid.description.entry import Characteristic, characteristic_named, characteristics_of
 from multimorbid.description.person_time import Spans, at_risk
@@ -123,13 +122,6 @@ def calendar_years(cohort: Cohort) -> CalendarYears | None:
 def sample_of(cohort: Cohort) -> Shard:
     """Any shard is a random sample, which is enough to choose bands."""
     return next((shard for part in cohort.shards if len(shard := part.load())), cohort.shards[0].load())
-
-
-def sexes_of(shard: Shard) -> np.ndarray:
-    if SEX not in shard.covariates:
-        return np.full(len(shard), ANY_SEX, np.int8)
-    sex = shard.covariates[SEX].astype("category").array
-    return np.append(sex_codes(sex.categories), np.int8(ANY_SEX))[sex.codes]
 
 
 def _grouped_by(cohort: Cohort, characteristic: Characteristic) -> Grouping:

@@ -35,8 +35,8 @@ def extended(holders: Sequence[Part[np.ndarray]], sets: np.ndarray) -> np.ndarra
 def first_records(shard: Shard, columns: np.ndarray, *, onsets_only: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The person, column and age of each first record of a chosen condition, in order of person and age."""
     episodes = shard.episodes
-    column = columns[episodes.condition]
-    kept = (column >= 0) & (episodes.first > (episodes.prevalent if onsets_only else 0))
+    column = columns.take(episodes.condition)
+    kept = np.flatnonzero((column >= 0) & (episodes.first > (episodes.prevalent if onsets_only else 0)))
     return owners(episodes.offsets)[kept], column[kept], episodes.onset[kept]
 
 

@@ -5,7 +5,6 @@ import numpy as np
 from multimorbid.cohort import Cohort, Shard
 from multimorbid.cohort.sex import SEXES
 from multimorbid.compute import sum_over_shards
-from multimorbid.description.groups import sexes_of
 from multimorbid.description.intervals import poisson_ratio
 from multimorbid.description.person_time import SINGLE_YEARS, Spans, at_risk, deaths_and_years
 
@@ -22,7 +21,7 @@ def death_rates(cohort: Cohort) -> np.ndarray:
 
 def aftermath(shard: Shard, rates: np.ndarray, who: np.ndarray, age: np.ndarray) -> np.ndarray:
     """Rows × `AFTERMATH`, for the time at risk that each of these people has left after each age."""
-    spans, sexes, cumulative = at_risk(shard), sexes_of(shard).astype(np.int64), rates.cumsum(axis=1) - rates
+    spans, sexes, cumulative = at_risk(shard), shard.sex, rates.cumsum(axis=1) - rates
 
     def hazard(who: np.ndarray, age: np.ndarray) -> np.ndarray:
         year = age.astype(np.int64).clip(0, _AGES - 1)
@@ -36,4 +35,4 @@ def aftermath(shard: Shard, rates: np.ndarray, who: np.ndarray, age: np.ndarray)
 
 def _count(shard: Shard) -> np.ndarray:
     spans, age = at_risk(shard).cut(SINGLE_YEARS)
-    return deaths_and_years(shard, spans, sexes_of(shard).astype(np.int64)[spans.who] * _AGES + age, len(SEXES) * _AGES)
+    return deaths_and_years(shard, spans, shard.sex[spans.who] * _AGES + age, len(SEXES) * _AGES)

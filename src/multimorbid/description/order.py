@@ -14,7 +14,6 @@ from multimorbid.cohort import Cohort, Shard, offsets_of
 from multimorbid.cohort.sex import SEXES
 from multimorbid.compute import kernel, sum_over_shards
 from multimorbid.description.cells import crossed
-from multimorbid.description.groups import sexes_of
 from multimorbid.description.holders import first_records
 from multimorbid.description.mortality import AFTERMATH, aftermath
 from multimorbid.description.person_time import SAME_DAY
@@ -88,7 +87,7 @@ def sequence_orders(cohort: Cohort, chance: Chance, sequences: np.ndarray, death
 
 def _onsets(shard: Shard, columns: np.ndarray, year_edges: np.ndarray) -> tuple[np.ndarray, _Onsets]:
     who, column, age = first_records(shard, columns, onsets_only=True)
-    cell = (sexes_of(shard).astype(np.int64) * _AGES)[who] + age.astype(np.int64).clip(0, _AGES - 1)
+    cell = (shard.sex * _AGES)[who] + age.astype(np.int64).clip(0, _AGES - 1)
     year = np.searchsorted(year_edges, shard.birth[who] + age) if len(year_edges) else np.zeros(len(who), np.int64)
     return who, _Onsets(offsets_of(who, len(shard)), column, age, cell, year)
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from multimorbid import limits
-from multimorbid.cohort import Episodes, Shard, counting, offsets_of, owners
+from multimorbid.cohort import Episodes, Shard, offsets_of, owners
 from multimorbid.cohort.sex import SEXES, who_can_have
 from multimorbid.compute import kernel
 from multimorbid.records import DAYS_PER_YEAR
@@ -32,12 +32,10 @@ class Spans(NamedTuple):
         zero = np.zeros(len(self.who)) if origin is None else origin[self.who]
         first = np.searchsorted(edges, self.start - zero, "right")
         pieces = np.maximum(np.searchsorted(edges, self.end - zero, "left") - first, 0) + 1
-        rank = counting(pieces)
-        place = np.repeat(first, pieces) + rank
-        start, end = np.repeat(self.start, pieces), np.repeat(self.end, pieces)
-        later = np.flatnonzero(rank)
-        start[later] = end[later - 1] = edges[place[later] - 1] + np.repeat(zero, pieces - 1)
-        return Spans(np.repeat(self.who, pieces), start, end), place
+        cut = Spans(np.repeat(self.who, pieces), *np.empty((2, pieces.sum())))
+        place = np.empty(len(cut.who), np.int64)
+        _cut(np.array([self.start, self.end, zero]), np.array(edges, float), first, pieces, cut.start, cut.end, place)
+        return cut, place
 
     def band(self, edges: np.ndarray) -> np.ndarray:
         """For spans that are already cut at these ages, how many lie before each."""
@@ -54,14 +52,9 @@ class Spans(NamedTuple):
 
     def remaining(self, who: np.ndarray, age: np.ndarray) -> np.ndarray:
         """How much of each of these people's spans lies after each age."""
-        if not len(self.who):
-            return np.zeros(len(who))
-        # Each person gets a stretch of the number line, so that one interpolation serves them all.
-        last = self.end.max()
-        ends = np.column_stack([self.start, self.end]) + (last + 1) * self.who[:, None]
-        passed = np.cumsum(np.column_stack([np.zeros(len(ends)), self.years]))
-        before, whole = (np.interp((last + 1) * who + at, ends.ravel(), passed) for at in (age.clip(0, last), last))
-        return whole - before
+        offsets, left = offsets_of(self.who, who.max(initial=0) + 1), np.zeros(len(who))
+        _add_remaining(offsets, np.array(self[1:]), who.astype(np.int64), np.array(age, float), left)
+        return left
 
 
 def at_risk(shard: Shard) -> Spans:
@@ -89,6 +82,33 @@ def onsets_and_years(
 def deaths_and_years(shard: Shard, spans: Spans, cell: np.ndarray, cells: int) -> np.ndarray:
     """2 × cells."""
     return np.array([np.bincount(cell, weights, cells) for weights in (spans.end_in_death(shard), spans.years)], float)
+
+
+@kernel()
+def _cut(
+    spans: np.ndarray,
+    edges: np.ndarray,
+    first: np.ndarray,
+    pieces: np.ndarray,
+    start: np.ndarray,
+    end: np.ndarray,
+    place: np.ndarray,
+) -> None:
+    """`spans` has rows of starts, ends and origins."""
+    made = 0
+    for span in range(len(first)):
+        now = spans[0, span]
+        for edge in range(first[span], first[span] + pieces[span]):
+            start[made], place[made] = now, edge
+            end[made] = now = edges[edge] + spans[2, span] if edge < first[span] + pieces[span] - 1 else spans[1, span]
+            made += 1
+
+
+@kernel()
+def _add_remaining(offsets: np.ndarray, spans: np.ndarray, who: np.ndarray, age: np.ndarray, left: np.ndarray) -> None:
+    for row, person in enumerate(who):
+        for span in range(offsets[person], offsets[person + 1]):
+            left[row] += max(spans[1, span] - max(spans[0, span], age[row]), 0)
 
 
 @kernel()

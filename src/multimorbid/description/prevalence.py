@@ -68,7 +68,7 @@ def state_sums(
     people = np.zeros((shape[0], shape[1] + 1, 2**STATES), np.int64)
     offsets = offsets_of(spans.who, len(shard))
     _add_states(offsets, spans.start, spans.end, level, band, block, shard.episodes, counted, years, people)
-    died = spans.end_in_death(shard)
+    died = np.flatnonzero(spans.end_in_death(shard))
     np.add.at(deaths, (block[spans.who[died]], level[died], band[died]), 1)
     return StateSums(years, deaths, people)
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from multimorbid.compute import map_tasks
 from multimorbid.evaluation.landmarks import Landmarks
 from multimorbid.inference import People, risks_of
 from multimorbid.inference.exact.independent import is_independent
@@ -18,6 +19,7 @@ _TRAJECTORY_BUDGET, _FEWEST_TRAJECTORIES = 2_048, 32
 _MORE_FOR_A_PANEL = 4
 # In half a week, a rate that doubles every seven years of age moves by a thousandth.
 _WEEKS = 52
+_TURNED_AT_ONCE = 256  # Rows that stay in the cache.
 
 
 def network_risks(network: Network, landmarks: Landmarks, seed: int) -> np.ndarray:
@@ -35,7 +37,14 @@ def network_risks(network: Network, landmarks: Landmarks, seed: int) -> np.ndarr
     size *= _MORE_FOR_A_PANEL if landmarks.is_panel else 1
     starts = People(profiles, years_since)
     risks = risks_of(network, starts, landmarks.times, "present" if landmarks.is_panel else "ever", size, seed)
-    return risks.transpose(1, 2, 0).take([*places, -1], axis=1)
+    turned = np.empty((len(landmarks.times), len(places) + 1, len(risks)), risks.dtype)
+
+    def turn(first: int) -> None:
+        rows = slice(first, first + _TURNED_AT_ONCE)
+        turned[..., rows] = risks[rows].take([*places, -1], axis=2).transpose(1, 2, 0)
+
+    list(map_tasks(turn, range(0, len(risks), _TURNED_AT_ONCE)))
+    return turned
 
 
 def _by_age_and_sex(network: Network, profiles: pd.DataFrame, times: np.ndarray, outcomes: list[int]) -> np.ndarray:

@@ -10,7 +10,6 @@ from sklearn.linear_model import LogisticRegression
 
 from multimorbid.cohort import Cohort, Shard, counting, offsets_of
 from multimorbid.compute import map_shards, sum_over_shards
-from multimorbid.description.groups import sexes_of
 from multimorbid.description.holders import columns_of, commonest
 from multimorbid.description.person_time import SAME_DAY
 from multimorbid.prognosis.matching import Matched, matched
@@ -56,7 +55,7 @@ class Propensity:
         is_recent = (since[earlier] <= _RECENT_YEARS) & (episodes.prevalent[episode] == 0)
         measures = [
             rows.age,
-            sexes_of(shard)[rows.who],
+            shard.sex[rows.who],
             np.bincount(row, minlength=size),
             np.bincount(row, is_recent, size),
         ]

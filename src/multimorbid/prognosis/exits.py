@@ -7,7 +7,6 @@ import numpy as np
 from multimorbid.cohort import Episodes, Shard
 from multimorbid.cohort.sex import SEXES, who_can_have
 from multimorbid.compute import kernel
-from multimorbid.description.groups import sexes_of
 from multimorbid.prognosis.matching import Matched
 
 SLACK = 1e-7
@@ -38,9 +37,7 @@ def exit_sums(
     """What `exits_from` reads, once added over shards. `weights` has a column for each way to weight the rows."""
     sums = np.zeros((groups, len(edges) + 1, conditions + len(SEXES), weights.shape[1], 4))
     died = rows.until == shard.death[rows.who]
-    _add_exits(
-        rows, group, conditions + sexes_of(shard).astype(np.int64)[rows.who], died, weights, edges, shard.episodes, sums
-    )
+    _add_exits(rows, group, conditions + shard.sex[rows.who], died, weights, edges, shard.episodes, sums)
     return sums
 
 

@@ -7,7 +7,6 @@ import numpy as np
 from multimorbid.cohort import Shard, owners
 from multimorbid.cohort.sex import SEXES
 from multimorbid.description.cells import crossed
-from multimorbid.description.groups import sexes_of
 from multimorbid.description.person_time import SINGLE_YEARS, at_risk, deaths_and_years, onsets_and_years
 from multimorbid.prognosis.exits import SLACK
 from multimorbid.prognosis.matching import Matched, first_record
@@ -26,7 +25,7 @@ class Exposure(NamedTuple):
 
 
 def exposure_sums(shard: Shard, rows: Matched, condition: int, windows: np.ndarray, limited_to: np.ndarray) -> Exposure:
-    (onset, is_prevalent), sexes = first_record(shard, condition), sexes_of(shard).astype(np.int64)
+    (onset, is_prevalent), sexes = first_record(shard, condition), shard.sex
     spans, window = at_risk(shard).cut(SINGLE_YEARS)[0].cut(np.append(0, windows + SLACK), onset)
     stages = len(windows) + 2
     window[(window > 0) & is_prevalent[spans.who]] = stages - 1

@@ -6,7 +6,6 @@ import numpy as np
 
 from multimorbid.cohort import Shard, offsets_of, owners
 from multimorbid.compute import kernel
-from multimorbid.description.groups import sexes_of
 from multimorbid.description.person_time import Spans, at_risk
 
 COMPARATORS = 5
@@ -48,7 +47,7 @@ def matched(shard: Shard, condition: int, has_calendar: bool) -> Matched:
     cases = np.flatnonzero(
         (spans.start < onset[spans.who]) & (onset[spans.who] <= spans.end) & ~is_prevalent[spans.who]
     )
-    sex, birth = sexes_of(shard), shard.birth.copy() if has_calendar else np.zeros(len(shard))
+    sex, birth = shard.sex, shard.birth.copy() if has_calendar else np.zeros(len(shard))
     order, chosen = np.lexsort((birth, sex)), np.full((len(cases), 1 + COMPARATORS), -1)
     chosen[:, 0] = cases
     _choose(spans, offsets_of(spans.who, len(shard)), order, np.argsort(order), sex, birth, onset, chosen)

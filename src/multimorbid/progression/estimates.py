@@ -77,9 +77,12 @@ def maximised(
         solver.straighten(start, _ROUGH_CURVATURE_HOLDS_WITHIN)
         if learn_prior:
             solver.replace_prior(learn_prior(_estimated(solver, start)))
+            start = solver.maximise(_ROUGH) if from_sample else start
         if from_sample:
             solver.correct_rough_score(start, *(exact_score or partial(_exact_score, objective))(start))
     coefficients = solver.maximise(problem.tolerance)
+    if from_sample:
+        coefficients = solver.finish_on_everybody(start, coefficients, problem.tolerance)
     note_unconverged(problem, solver)
     solver.straighten(coefficients, _CURVATURE_HOLDS_WITHIN if problem.settings.penalty else 0)
     return _estimated(solver, coefficients)

@@ -67,7 +67,7 @@ def for_prediction(problem: Problem, learnt: Selected, refit: Estimate | None = 
         estimate = refit
     else:
         start = structure.carry(learnt.full.estimate.coefficients, full)
-        solver = problem.solver(start, starting_prior(problem, structure))
+        solver = problem.solver(start, starting_prior(problem, structure), is_far=shrinks)
         estimate = held_finite(problem, solver, maximised(problem, solver, shrunk if shrinks else None))
     if settings.predict_with == "penalised":
         return replace(estimate, coefficients=structure.carry(learnt.penalised, learnt.structure))

@@ -130,8 +130,8 @@ class Problem:
         coefficients[structure.starts[:-1]] = np.log(self.exact.counts.crude_rates()[structure.transitions])
         return coefficients
 
-    def solver(self, start: np.ndarray, prior: Prior) -> Newton:
-        return Newton(self.likelihood.on(prior.structure), start, prior)
+    def solver(self, start: np.ndarray, prior: Prior, is_far: bool = False) -> Newton:
+        return Newton(self.likelihood.on(prior.structure), start, prior, is_far)
 
 
 def _timing(cohort: Cohort, settings: ProgressionSettings, notes: list[str]) -> tuple[Timing, float]:

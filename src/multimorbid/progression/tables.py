@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.special import ndtr
 
 from multimorbid.cohort.sex import ANY_SEX
+from multimorbid.compute import to_digits
 from multimorbid.confidence import Z_95
 from multimorbid.network import Components, Design, Factor, Levels, Number
 from multimorbid.network.windows import FIRST_WINDOW
@@ -36,7 +37,7 @@ def edge_table(fit: NetworkFit) -> pd.DataFrame:
     lag = counts.events[:, FIRST_WINDOW] if refit.structure.timing.lagged else 0
     table = _edges(fit, refit.structure).assign(
         **ratios(RATIO, log_ratio, error),
-        p_value=_digits(2 * ndtr(-np.abs(log_ratio) / error), 2),
+        p_value=to_digits(2 * ndtr(-np.abs(log_ratio) / error), 2),
         stability=np.nan if fit.learnt.stability is None else fit.learnt.stability,
         events=counts.events_after - lag,
         people=np.minimum(counts.people_after, counts.events_after - lag),
@@ -121,7 +122,7 @@ def coefficient_table(fit: NetworkFit) -> pd.DataFrame:
         term=term,
         penalised=fit.learnt.penalised.round(4),
         estimate=estimate.coefficients.round(4),
-        standard_error=_digits(estimate.errors, 2),
+        standard_error=to_digits(estimate.errors, 2),
     )
 
 
@@ -137,8 +138,8 @@ def path_table(fit: NetworkFit) -> pd.DataFrame:
     table = _edges(fit, full.structure).iloc[edge].reset_index(drop=True)
     return table.assign(
         penalty=path.penalties[step],
-        norm=_digits(norms[step, edge], 3),
-        log_hazard_ratio=_digits((path.groups[step, edge] * lasting[edge]).sum(axis=1), 3),
+        norm=to_digits(norms[step, edge], 3),
+        log_hazard_ratio=to_digits((path.groups[step, edge] * lasting[edge]).sum(axis=1), 3),
     )[PATH_COLUMNS]
 
 
@@ -146,7 +147,7 @@ def ratios(names: list[str], log_ratio: np.ndarray, error: np.ndarray, finely: b
     """Columns for a ratio and the ends of its interval. A ratio for one small unit must be given `finely`."""
     digits = 2 - np.floor(np.log10(np.clip(error, 1e-12, 0.01))).astype(int) if finely else 4
     bounds = (np.exp((log_ratio + sign * Z_95 * error).clip(-50, 50)) for sign in (0, -1, 1))
-    return {name: _digits(values, digits) for name, values in zip(names, bounds, strict=True)}
+    return {name: to_digits(values, digits) for name, values in zip(names, bounds, strict=True)}
 
 
 def _strongest_first(fit: NetworkFit) -> np.ndarray:
@@ -192,7 +193,3 @@ def _variations(design: Design, average: pd.DataFrame) -> Iterator[tuple[str, st
 
 def _is_alone(factor: Number, factors: list[Factor]) -> bool:
     return all(other is factor or getattr(other, "variable", None) != factor.variable for other in factors)
-
-
-def _digits(values: np.ndarray, digits: int | np.ndarray) -> np.ndarray:
-    return np.array([float(f"{value:.{kept}g}") for value, kept in np.broadcast(values, digits)])

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import logit
 
+from multimorbid.compute import to_digits
 from multimorbid.evaluation import Evaluation
 from multimorbid.evaluation.forecasts import notes_on_levels
 from multimorbid.evaluation.measures import margin, net_benefit, share_interval
@@ -79,7 +80,7 @@ def _notes(found: Evaluation, largest: int) -> list[str]:
 
 def _short(rows: pd.DataFrame) -> pd.DataFrame:
     measures = rows.select_dtypes(float).columns.difference(_NOT_MEASURES)
-    return rows.assign(**{name: rows[name].map(lambda value: float(f"{value:.{_FIGURES}g}")) for name in measures})
+    return rows.assign(**{name: to_digits(rows[name], _FIGURES) for name in measures})
 
 
 def _like_a_count(weights: Any, largest: int) -> np.ndarray:

@@ -7,6 +7,8 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from multimorbid.compute import to_digits
+
 Derived = dict[str, Callable[[pd.DataFrame], pd.Series]]
 _LEAST_BOUND = 1e-6  # A smaller p-value tells a reader nothing more, and its exponent would follow the counts.
 _FURTHER_DIGIT_FROM = (100, 10_000)  # Counts whose own relative errors are 10% and 1%.
@@ -19,15 +21,14 @@ class Precision:
     largest_hidden: int
 
     def digits(self, digits: int, *columns: str) -> Derived:
-        return self._each(lambda values: np.char.mod(f"%.{digits}g", values).astype(float), columns)
+        return self._each(partial(to_digits, digits=digits), columns)
 
     def suited_to(self, count: str, *columns: str) -> Derived:
         """As many digits as a count's own error leaves meaningful. One person more or fewer seldom changes them."""
 
         def changed(name: str, table: pd.DataFrame) -> pd.Series:
             digits = 2 + np.searchsorted(_FURTHER_DIGIT_FROM, table[count].fillna(0), side="right")
-            values = [float(f"{value:.{kept}g}") for value, kept in zip(table[name], digits, strict=True)]
-            return pd.Series(values, table.index, float)
+            return pd.Series(to_digits(table[name], digits), table.index)
 
         return {name: partial(changed, name) for name in columns if self.largest_hidden}
 

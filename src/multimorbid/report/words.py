@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from itertools import accumulate
 from typing import Any
 
@@ -49,6 +50,7 @@ def chances(risk: float, low: float, high: float, named: str = "") -> str:
     return f"{chance(risk)} ({named}{chance(low)} to {chance(high)})"
 
 
+@lru_cache
 def window(since: float, until: float) -> str:
     """A span of the time since a diagnosis."""
     start, end = (counted(12 * at, "month") if 0 < at < 1 and 12 * at % 1 == 0 else years(at) for at in (since, until))

@@ -8,7 +8,7 @@ from scipy.special import chdtrc, kl_div
 
 from multimorbid.clusters.links.lead import false_discovery_rates, lead_columns, order_columns
 from multimorbid.clusters.links.permutation import OrderCounts, count_order
-from multimorbid.clusters.onsets import AGES, observed_span, sex_of, year_of
+from multimorbid.clusters.onsets import AGES, observed_span, year_of
 from multimorbid.clusters.tables import stacked
 from multimorbid.cohort import Cohort, Shard
 from multimorbid.cohort.sex import SEXES
@@ -115,7 +115,7 @@ def _cells(shard: Shard, band: int) -> tuple[np.ndarray, int]:
     entered, left = year_of(observed_span(shard)).T.astype(np.int64) // band
     bands = -(-AGES // band)
     cells = bands * (bands + 1) // 2
-    return sex_of(shard) * cells + left * (left + 1) // 2 + entered, len(SEXES) * cells
+    return shard.sex * cells + left * (left + 1) // 2 + entered, len(SEXES) * cells
 
 
 def _count_cells(shard: Shard, conditions: int, band: int) -> tuple[np.ndarray, np.ndarray]:
@@ -134,7 +134,7 @@ def _count_pairs(shard: Shard, band: int, occupied: np.ndarray, prevalence: np.n
     # A prevalent condition has no known place in the order.
     dated = np.flatnonzero(episodes.first > episodes.prevalent)
     onsets = np.searchsorted(dated, episodes.offsets), episodes.condition[dated], episodes.onset[dated]
-    order = count_order(sex_of(shard), observed_span(shard), onsets, conditions, np.inf)
+    order = count_order(shard.sex, observed_span(shard), onsets, conditions, np.inf)
     return _ComorbidityCounts(both, prevalences, order)
 
 

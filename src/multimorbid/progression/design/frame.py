@@ -135,8 +135,7 @@ class Frame:
 
     def sexes(self, shard: Shard) -> np.ndarray:
         """Each person's code, where a condition depends on it."""
-        matters = "sex" in shard.covariates and self.limited_to.any()
-        return sex_codes(shard.covariates["sex"]) if matters else np.zeros(len(shard), np.int8)
+        return (shard.sex * self.limited_to.any()).astype(np.int8)
 
     def columns(self, fixed: np.ndarray, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The baseline and modifier columns, written out, for rows of fixed parts and their cells."""

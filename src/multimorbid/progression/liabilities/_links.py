@@ -18,11 +18,11 @@ def _link_density(net: float, variance: float) -> float:
 
 @kernel()
 def weigh_pairs(
+    misfit: float,
+    links: float,
     log_ratios: np.ndarray,
     variances: np.ndarray,
     weights: np.ndarray,
-    misfit: float,
-    links: float,
     fitted: np.ndarray,
     doubts: np.ndarray,
     ordinary: np.ndarray,

@@ -6,7 +6,8 @@ so that it cannot take up a hub. Other transitions have free effects. It is fitt
 """
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
+from operator import methodcaller
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -93,8 +94,8 @@ class _Rows:
         np.matmul(effects.mean[self.rows], loadings.mean.T, out=self.fitted)
         twice_off_diagonal = 2 - np.equal(*np.tril_indices(loadings.mean.shape[1]))
         np.matmul(effects.triangles[self.rows] * twice_off_diagonal, loadings.triangles.T, out=self.doubts)
-        known = map(np.ravel, (self._log_ratios, self._variances, self._weights))
-        return weigh_pairs(*known, misfit, links, *map(np.ravel, (self.fitted, self.doubts, self._ordinary)))
+        arrays = self._log_ratios, self._variances, self._weights, self.fitted, self.doubts, self._ordinary
+        return weigh_pairs(misfit, links, *map(np.ravel, arrays))
 
     def evidence(self, loadings: _Moments, effects: _Moments, misfit: float, step: float) -> tuple[np.ndarray, ...]:
         """With the weights moved by a `step`: the information and the scores of all loadings, and of these effects."""
@@ -110,15 +111,15 @@ def fit_low_rank(pairs: Pairs, first_loadings: np.ndarray, first_effects: np.nda
     misfit, links, tie, divergence, evidence = _FIRST_MISFIT**2, 0.05, _LOOSEST_TIE / 2, 0.0, -np.inf
     tasks, count = [_Rows(pairs, rows) for rows in _in_tasks(pairs.shape[0])], len(pairs.row)
     for sweep in range(_MOST_SWEEPS):
-        moments = {"loadings": loadings.moments(), "effects": effects.moments()}
-        sums = map_tasks(partial(_Rows.weigh, **moments, misfit=misfit, links=links), tasks)
+        moments = loadings.moments(), effects.moments()
+        sums = map_tasks(methodcaller("weigh", *moments, misfit, links), tasks)
         of_pairs, linked, misfits, trusted = np.sum(list(sums), axis=0)
         earlier, evidence = evidence, of_pairs - divergence
         if sweep > 2 and abs(evidence - earlier) <= _SETTLED * np.sqrt(count):
             break
         links, misfit = min((linked + 1) / (count + 20), _MOST_LINKS), max(misfits / max(trusted, 1e-300), misfit / 2)
         if rank:
-            found = map_tasks(partial(_Rows.evidence, **moments, misfit=misfit, step=_STEP if sweep else 1), tasks)
+            found = map_tasks(methodcaller("evidence", *moments, misfit, _STEP if sweep else 1), tasks)
             loadings, effects, tie, divergence = _updated(list(zip(*found, strict=True)), loadings, effects, tie)
     fitted, doubts = np.vstack([rows.fitted for rows in tasks]), np.vstack([rows.doubts for rows in tasks])
     return LowRank(loadings.mean, effects.mean, fitted, doubts + misfit * (rank > 0), evidence)
@@ -138,7 +139,8 @@ def _updated(
 ) -> tuple[_Beliefs, _Beliefs, float, float]:
     """One step for the loadings, the effects and the looseness of their tie, and their divergence from the prior."""
     count, rank = loadings.mean.shape
-    (on_loadings, loading_scores), (on_effects, effect_scores) = map(sum, evidence[:2]), map(np.vstack, evidence[2:])
+    on_loadings, loading_scores = (np.sum(by_task, axis=0) for by_task in evidence[:2])
+    on_effects, effect_scores = map(np.vstack, evidence[2:])
     on_loadings, on_effects = _symmetric(on_loadings, rank), _symmetric(on_effects, rank)
 
     # The prior is that of the loadings as they stand. Each condition's loadings and effects are updated as one vector.

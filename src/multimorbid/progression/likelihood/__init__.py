@@ -28,8 +28,10 @@ class Objective(Protocol):
     ) -> tuple[np.ndarray, np.ndarray]:
         """The log-likelihood of each block, and the gradient. Only the `wanted` blocks need be right."""
 
-    def information(self, coefficients: np.ndarray, wanted: Sequence[int]) -> Iterable[np.ndarray]:
-        """For each wanted block, a close estimate of the negative Hessian."""
+    def information(
+        self, coefficients: np.ndarray, wanted: Sequence[int], roughly: bool = False
+    ) -> Iterable[np.ndarray]:
+        """For each wanted block, a close estimate of the negative Hessian: or `roughly`, for steps alone."""
 
     def rescaled(self, information: np.ndarray, block: slice, gradient: np.ndarray) -> np.ndarray:
         """A block's information, from a sample or a nearby point, made to agree with what the gradient tells of it."""

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr, stdtrit
 
+from multimorbid.compute import to_digits
 from multimorbid.confidence import Z_95
 from multimorbid.outputs import first_few
 from multimorbid.progression import tables
@@ -76,7 +77,7 @@ def pooled(name: str, original: pd.DataFrame, imputed: Sequence[pd.DataFrame]) -
     widened = error * stdtrit(freedom, 0.975) / Z_95
     rows = rows[is_in_all].assign(**tables.ratios(tables.RATIO, log_ratio, widened, finely=name == "covariate_effects"))
     if "p_value" in rows:
-        rows["p_value"] = [float(f"{value:.2g}") for value in 2 * stdtr(freedom, -np.abs(log_ratio) / error)]
+        rows["p_value"] = to_digits(2 * stdtr(freedom, -np.abs(log_ratio) / error), 2)
     return rows.reset_index(drop=True)
 
 

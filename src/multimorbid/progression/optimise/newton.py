@@ -8,7 +8,7 @@ import numpy as np
 from multimorbid.compute import map_tasks, resumable
 from multimorbid.progression.likelihood import Objective
 from multimorbid.progression.optimise.prior import Prior
-from multimorbid.progression.optimise.quadratic import GroupPenalty, Lasso, Quadratic, blocks_of
+from multimorbid.progression.optimise.quadratic import Block, GroupPenalty, Lasso, Quadratic, blocks_of
 
 _MOST_PASSES = 100
 _ROUNDING = 5e-6  # Of the log-likelihood, for each expected event.
@@ -18,6 +18,8 @@ _LONGEST_STEP = 2.0
 _RESCALE_AFTER, _STALE_AFTER = 0.2, 0.3
 _SAMPLED_CONTRACTION = 0.05
 """What a step leaves of the squared distance: one over the points that the information draws for each coefficient."""
+_CORRECTION_HOLDS_WITHIN = 0.5
+"""Of a log ratio. If the correction moves one by more, the sample has missed people who expect much of its events."""
 _GOOD_CONTRACTION = 0.03
 _POOR_CONTRACTION = 0.4
 _WORTH_THREADS = 2_000
@@ -42,11 +44,12 @@ class _Correction(NamedTuple):
 class Newton:
     """Maximises an objective with a prior, less a group penalty. It remembers its last point, so a path is cheap."""
 
-    def __init__(self, objective: Objective, start: np.ndarray, prior: Prior) -> None:
+    def __init__(self, objective: Objective, start: np.ndarray, prior: Prior, is_far: bool = False) -> None:
+        """From a start that `is_far` from the maximum, the curvature is found only roughly until `straighten`."""
         self.objective, self.blocks, self.prior = objective, blocks_of(objective), prior
         self._at, self._curved_at = start.copy(), start.copy()
         self._fit, self._gradient = np.full(len(self.blocks), np.nan), np.zeros(len(start))
-        self._is_rough = False
+        self._is_rough, self._is_far, self._roughly_curved = False, is_far, set[int]()
         self._correction: _Correction | None = None
         self._information: dict[int, np.ndarray] = {}
         self.models: dict[int, Quadratic] = {}
@@ -77,6 +80,7 @@ class Newton:
                 best = model.solve(gradient[block.indices] + rows @ wider._at[around.indices])
                 self._at[block.indices] = _towards(self._at[block.indices], best)
         self._curved_at, self._is_rough = wider._curved_at[indices], wider._is_rough
+        self._is_far, self._roughly_curved = wider._is_far, set(wider._roughly_curved)
         self._correction = wider._correction and _Correction(*(values[indices] for values in wider._correction))
 
     def replace_prior(self, prior: Prior) -> None:
@@ -103,21 +107,60 @@ class Newton:
         self._fit, self._gradient = map(np.add, (fit, gradient), self._log_density(self.prior, at))
         self._remodel(list(self.models), at, self._gradient)
 
-    def curve(self, at: np.ndarray, wanted: Sequence[int], gradient: np.ndarray | None = None) -> None:
+    def finish_on_everybody(self, corrected_at: np.ndarray, maximum: np.ndarray, tolerance: Tolerance) -> np.ndarray:
+        """The `maximum` of the corrected score, with the blocks that ended far from the correction solved exactly."""
+        moved = np.abs(maximum - corrected_at)
+        far = [
+            index
+            for index, block in enumerate(self.blocks)
+            if index in self.unconverged or moved[self._flags(block)].max(initial=0.0) > _CORRECTION_HOLDS_WITHIN
+        ]
+        if not far:
+            return maximum
+        sampled, self._is_rough, self._correction = (self._is_rough, self._correction), False, None
+        is_far = np.isin(np.arange(len(self.blocks)), far)
+        own = np.repeat(is_far, [block.indices.stop - block.indices.start for block in self.blocks])
+        for indices in (self.blocks[index].indices for index in far):
+            self._at[indices] = _towards(corrected_at[indices], maximum[indices])
+        fit, gradient = self._evaluate(self._at, far)
+        self._fit[is_far], self._gradient[own] = fit[is_far], gradient[own]
+        self._remodel(far, self._at, self._gradient)
+        maximum = self.maximise(tolerance)
+        self._is_rough, self._correction = sampled
+        return maximum
+
+    def _flags(self, block: Block) -> np.ndarray:
+        """Where its lasting effects and windows lie in the vector of coefficients."""
+        structure = self.objective.structure
+        return structure.edge_indices[block.edges][:, structure.modifier_of == 0]
+
+    def curve(
+        self, at: np.ndarray, wanted: Sequence[int], gradient: np.ndarray | None = None, closely: bool = False
+    ) -> None:
         """Find these blocks' information afresh. `gradient` is that at `at`, if it is known."""
         if not wanted:
             return
-        kept = resumable(
-            "information", lambda: dict(zip(map(str, wanted), self.objective.information(at, wanted), strict=True))
-        )
+        roughly = self._is_far and self.objective.rescales and not closely
+
+        def information() -> dict[str, np.ndarray]:
+            return dict(zip(map(str, wanted), self.objective.information(at, wanted, roughly), strict=True))
+
+        kept = resumable("information", information)
+        self._roughly_curved = self._roughly_curved.union(wanted) if roughly else self._roughly_curved - set(wanted)
         for index in wanted:
             indices = self.blocks[index].indices
             self._information[index], self._curved_at[indices] = kept.pop(str(index)), at[indices]
         self._remodel(wanted, at, gradient)
 
+    def is_roughly_curved(self, index: int) -> bool:
+        return index in self._roughly_curved
+
     def straighten(self, maximum: np.ndarray, within: float) -> None:
         """Make every model the information at a point this close to the `maximum`, as standard errors need."""
-        stale, flat = [index for index in self.models if self._drift(index, maximum) > within], np.zeros(len(maximum))
+        stale = [
+            index for index in self.models if index in self._roughly_curved or self._drift(index, maximum) > within
+        ]
+        flat, self._is_far = np.zeros(len(maximum)), False
         self.curve(maximum, stale, flat)
         self._remodel(sorted(set(self.models) - set(stale)), maximum, flat)
 
@@ -133,8 +176,9 @@ class Newton:
         """How far a block's log rates have moved since its curvature was found: overall, or by any one column."""
         block, hessian, structure = self.blocks[index], self.models[index].hessian, self.objective.structure
         change = at[block.indices] - self._curved_at[block.indices]
-        flags = structure.edge_indices[block.edges][:, structure.modifier_of == 0] - block.indices.start
-        by_flag = np.abs(change[flags]).max(initial=0.0) / (10 if self.objective.rescales else 2)
+        by_flag = np.abs(change[self._flags(block) - block.indices.start]).max(initial=0.0) / (
+            10 if self.objective.rescales else 2
+        )
         return max(
             np.sqrt(abs(change @ hessian @ change) / hessian[0, 0]),
             by_flag,

@@ -90,14 +90,19 @@ def _screened(problem: Problem, structure: Structure, baseline: np.ndarray) -> n
     return np.isfinite(rank) & (structure.ranks(rank) < problem.settings.max_parents)
 
 
-def distinguishable(problem: Problem, solver: Newton) -> np.ndarray:
+def distinguishable(problem: Problem, solver: Newton, baseline: np.ndarray) -> np.ndarray:
     """For each edge, whether its parent differs from the covariates and from each parent before it.
 
-    The solver has its curvature where no parent has an effect. Elsewhere, a parent that nearly every event follows
-    would look like one that everybody has.
+    The solver is given its curvature at the `baseline`, where no parent has an effect. Elsewhere, a parent that nearly
+    every event follows would look like one that everybody has.
     """
-    structure = solver.objective.structure
-    kept = np.concatenate([_distinct(solver, model) for _, model in sorted(solver.models.items())])
+    structure, blocks = solver.objective.structure, range(len(solver.blocks))
+    solver.curve(baseline, blocks)
+    found = {index: _distinct(solver, solver.models[index]) for index in blocks}
+    if doubtful := [index for index in blocks if solver.is_roughly_curved(index) and not found[index].all()]:
+        solver.curve(baseline, doubtful, closely=True)
+        found |= {index: _distinct(solver, solver.models[index]) for index in doubtful}
+    kept = np.concatenate(list(found.values()))
     if not kept.all():
         problem.note(
             "These are left out as parents wherever everybody at risk has them, or they go exactly with another "

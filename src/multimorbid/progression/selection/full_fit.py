@@ -56,7 +56,7 @@ def full_fit(problem: Problem) -> tuple[Newton, FullFit, GroupScores]:
     """The solver is left at the full fit."""
     edgeless = problem.edgeless
     prior = starting_prior(problem, edgeless)
-    solver = Newton(problem.exact.on(edgeless), prior.centre, prior)
+    solver = Newton(problem.exact.on(edgeless), prior.centre, prior, is_far=True)
     if solver.objective.has_rough_score:
         solver.use_rough_score()
     baseline = solver.maximise(_ROUGHLY)
@@ -65,9 +65,8 @@ def full_fit(problem: Problem) -> tuple[Newton, FullFit, GroupScores]:
         baseline = problem.solver(baseline, prior).maximise(_ROUGHLY)
 
     start = structure.carry(baseline, edgeless)
-    solver = problem.solver(start, starting_prior(problem, structure))
-    solver.curve(start, range(len(solver.blocks)))
-    if not (kept := distinguishable(problem, solver)).all():
+    solver = problem.solver(start, starting_prior(problem, structure), is_far=True)
+    if not (kept := distinguishable(problem, solver, start)).all():
         solver = narrowed(problem, solver, solver.prior.within(structure.keeping(kept)), start)
         structure = solver.objective.structure
 

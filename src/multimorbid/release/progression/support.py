@@ -4,7 +4,6 @@ Someone who has a change several times is shared among those events. So the coun
 more than the people behind them.
 """
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,14 +12,15 @@ from multimorbid.cohort import Shard
 from multimorbid.compute import Part, kernel, sum_over_shards
 from multimorbid.progression.design.frame import Frame
 from multimorbid.progression.design.structure import Structure
+from multimorbid.progression.design.timing import Timing
 from multimorbid.progression.likelihood.exact.histories import Histories
 from multimorbid.progression.likelihood.exact.poisson import parts_of
 from multimorbid.progression.likelihood.exact.situations import (
     Points,
     Situations,
+    conditions_at,
     events_of,
     profiles_during,
-    situations_at,
 )
 from multimorbid.progression.problem import Problem
 from multimorbid.release.progression.cells import Cells
@@ -67,14 +67,12 @@ def support_of(problem: Problem, cells: Cells, candidates: Structure, predictor:
     counted = np.zeros((frame.nodes, stages, len(scores)), bool)
     if len(scores):
         counted[:, : scores.shape[2]] = np.moveaxis(scores != 0, 0, 2)
-    arguments = frame, cells, replace(problem.edgeless, modifiers=0), _Layout(edge_of, rank, counted)
+    arguments = frame, cells, problem.edgeless.timing, _Layout(edge_of, rank, counted)
     found = sum_over_shards(_support, parts, *arguments, label="Counting for disclosure control")
     return Support(*(counts.round(6) for counts in found))
 
 
-def _support(
-    part: tuple[Shard, Histories], frame: Frame, cells: Cells, edgeless: Structure, layout: _Layout
-) -> Support:
+def _support(part: tuple[Shard, Histories], frame: Frame, cells: Cells, timing: Timing, layout: _Layout) -> Support:
     (shard, histories), transitions, edges = part, len(layout.edge_of), len(layout.rank)
     events, (nodes, stages, scores) = events_of(histories, frame.nodes), layout.counted.shape
     known = profiles_during(events, histories, shard, frame)
@@ -89,7 +87,7 @@ def _support(
     )
     own = events.person.astype(np.int64) * transitions + events.transition
     _, repeat, repeats = np.unique(own, return_inverse=True, return_counts=True)
-    situations = situations_at(events, histories, frame, edgeless, edgeless.timing.ties)
+    situations = conditions_at(events, histories, frame.nodes, timing, timing.ties)
     _count(events, 1 / repeats[repeat], cell, situations, layout, np.zeros(2 * nodes, np.int64), found)
     return found
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from multimorbid.compute import to_digits
 from multimorbid.confidence import Z_95
 from multimorbid.outputs import Table
 from multimorbid.progression import learning, tables
@@ -119,10 +120,7 @@ def _curve(safe: ReleasedFit) -> pd.DataFrame:
         return curve
     is_coarse = curve["edges"] <= few.largest
     digits = np.where(is_coarse, 1, 3)
-    measures = {
-        name: [float(f"{value:.{kept}g}") for value, kept in zip(curve[name], digits, strict=True)]
-        for name in ("error", "standard_error", "bic")
-    }
+    measures = {name: to_digits(curve[name], digits) for name in ("error", "standard_error", "bic")}
     return curve.assign(**measures, edges=curve["edges"].astype("Int64").mask(is_coarse))
 
 

@@ -9,16 +9,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from multimorbid.compute import kernel
-from multimorbid.compute.vectors import add, exp, load, log, same_for_all, store
+from multimorbid.compute.vectors import add, exp, load, same_for_all, store
 from multimorbid.network.transitions import transition_of
 from multimorbid.network.windows import ABSENT
-from multimorbid.progression.likelihood.exact._vectors import BLOCK, multiply
+from multimorbid.progression.likelihood.exact._vectors import BLOCK, at_least_one, damped, lowest_bit, multiply
 from multimorbid.progression.likelihood.exact.histories import NO_NODE, Histories, Steps, stages_of_move
 from multimorbid.progression.likelihood.exact.situations import Points
 from multimorbid.progression.likelihood.exact.updates import Updates
 
 _PEOPLE_A_SUM = 1024  # Sums in single precision are kept this short.
-ROWS_AHEAD = np.uint32(3)
+ROWS_AHEAD = 3
 
 
 class Layout(NamedTuple):
@@ -39,7 +39,6 @@ class Layout(NamedTuple):
     """Cells × the functions of time that multiply the running sums. The first is 1."""
     scores: int
     score_weights: np.ndarray
-    """(No node, the nodes and death) × stages × scores, which are padded to a `BLOCK`."""
     column_rows: np.ndarray
     """Where the baseline's rows for each of the person's own numbers start, and last where they end."""
     modifies: np.ndarray
@@ -84,9 +83,13 @@ def _add_rows(layout: Layout, course: Course, change: Any, by_row: np.ndarray, s
     first, stop, _, own = _change(course, change)
     amount, targets = course.change_amount[change], layout.row_target
     now, second, third = targets[first], targets[first + 1], targets[first + 2]
+    total = same_for_all(0)
     for row in range(first, stop):
         fourth = targets[row + ROWS_AHEAD]
-        add(sums, now, amount * course.own[own + layout.row_fixed[row]] * load(by_row, row * BLOCK))
+        total += amount * course.own[own + layout.row_fixed[row]] * load(by_row, row * BLOCK)
+        if second != now or row + 1 == stop:
+            add(sums, now, total)
+            total = same_for_all(0)
         now, second, third = second, third, fourth
 
 
@@ -145,8 +148,7 @@ def _find_scores(steps: Steps, person: Any, weights: np.ndarray, scores: np.ndar
             store(scores, spells * lanes + start, count)
             count, spells = count + more, spells + is_spell
     for start in range(0, spells * lanes, BLOCK):
-        count = load(scores, start)
-        store(scores, start, log((1 + max(count, 0)) / (1 + max(-count, 0))))  # As `network.terms.damped`.
+        store(scores, start, damped(load(scores, start)))
     return spells
 
 
@@ -303,19 +305,20 @@ def draw_points(
             while change < changes and course.change_rows[change, 2] == spell:
                 _add_rows(layout, course, change, sampling.by_row, density)
                 change += np.uint64(1)
-            years, rates, full = course.years[spell], course.rates[spell * width : (spell + 1) * width], False
-            for column in range(width):
-                chance = min(years * density[column] * (rates[column] + sampling.floor[column]), np.float32(1))
-                filled[column] += chance if rates[column] > 0 else np.float32(0)
-                full |= filled[column] >= 1
-            for column in range(width * full):
-                if filled[column] >= 1:
+            years = course.years[spell]
+            for start in range(0, width, BLOCK):
+                rates = load(course.rates, spell * width + start)
+                per_year = load(density, start) * (rates + load(sampling.floor, start))
+                # The last bound is 0 for those not at risk, and above 1 at the least rate that `exp` gives.
+                so_far = load(filled, start) + min(min(years * per_year, 1), rates * 1e20)
+                store(filled, start, so_far)
+                full = at_least_one(so_far)
+                while full:
+                    column, full = np.uint64(start + lowest_bit(full)), full & (full - 1)
+                    rate = course.rates[np.uint64(spell * width) + column]
                     filled[column] -= 1
-                    stands_for = max(years, 1 / (density[column] * (rates[column] + sampling.floor[column])))
                     points.person[drawn], points.step[drawn] = person, course.step[spell]
-                    points.transition[drawn], points.weight[drawn] = (
-                        layout.transitions[column],
-                        rates[column] * stands_for,
-                    )
+                    points.transition[drawn] = layout.transitions[column]
+                    points.weight[drawn] = rate * max(years, 1 / (density[column] * (rate + sampling.floor[column])))
                     drawn += 1
     return len(rarity), drawn

@@ -7,9 +7,21 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic, register_jitable
 
-from multimorbid.compute.vectors import FUSED, WIDTH, add, address_of, everywhere, inlined, load, same_for_all, store
+from multimorbid.compute.vectors import (
+    FUSED,
+    WIDTH,
+    add,
+    address_of,
+    everywhere,
+    inlined,
+    load,
+    log,
+    same_for_all,
+    store,
+)
 
 BLOCK = WIDTH
 """The transitions that go through a history together."""
@@ -36,7 +48,7 @@ def multiply(
     down: int,
     across: int,
     rows: int,
-    depth: int,
+    depth: Any,
     right: np.ndarray,
     product: np.ndarray,
     width: int,
@@ -77,6 +89,19 @@ def _put_four(sums: Any, target: np.ndarray, first: int, stride: int, adds: bool
             store(target, first + place * stride, sums[place])
 
 
+@inlined
+def damped(count: Any) -> Any:
+    """`network.terms.damped`, for a vector."""
+    return log((1 + max(count, 0)) / (1 + max(-count, 0)))
+
+
+def score_weights(scores: np.ndarray, nodes: int, stages: int) -> np.ndarray:
+    """(No node, the nodes and death) × (stages and `tied`) × scores, which are padded to a `BLOCK`."""
+    weights = aligned_zeros(nodes + 2, stages + 1, padded(len(scores), BLOCK))
+    weights[1:-1, :stages, : len(scores)] = np.moveaxis(scores, 0, 2)
+    return weights
+
+
 def _blend(_: Any, target: Any, into: Any, source: Any, start: Any, times: Any, length: Any) -> Any:
     """target[into:][:length] += times × source[start:][:length], in float64. `length` is a multiple of `_DOUBLES`."""
 
@@ -108,5 +133,17 @@ def _prefetch(_: Any, array: Any, index: Any) -> Any:
     return types.void(array, types.intp), generate
 
 
+def _at_least_one(_: Any, vector: Any) -> Any:
+    """A bit for each number of a vector that is."""
+
+    def generate(_: Any, builder: ir.IRBuilder, __: Any, arguments: Any) -> Any:
+        marks = builder.fcmp_ordered(">=", arguments[0], arguments[0].type([1.0] * BLOCK))
+        return builder.zext(builder.bitcast(marks, ir.IntType(BLOCK)), ir.IntType(64))
+
+    return types.int64(vector), generate
+
+
+at_least_one: Any = intrinsic(_at_least_one)
+lowest_bit: Any = trailing_zeros
 blend: Any = intrinsic(_blend)
 prefetch: Any = intrinsic(_prefetch)

@@ -16,7 +16,7 @@ from multimorbid.progression.likelihood.exact._expected import (
     add_expected,
     draw_points,
 )
-from multimorbid.progression.likelihood.exact._vectors import BLOCK, ROWS_TOGETHER, aligned_zeros, padded
+from multimorbid.progression.likelihood.exact._vectors import BLOCK, ROWS_TOGETHER, aligned_zeros, padded, score_weights
 from multimorbid.progression.likelihood.exact.histories import Histories
 from multimorbid.progression.likelihood.exact.situations import Points, empty_points
 
@@ -100,7 +100,7 @@ class Batch:
             row_fixed.astype(np.uint32),
             np.ascontiguousarray(frame.moving[:, functions], np.float32),
             len(structure.scores),
-            _score_weights(structure, frame.nodes),
+            score_weights(structure.scores, frame.nodes, structure.timing.stages),
             by_column.astype(np.uint32),
             np.isin(np.arange(shape[1]), row_fixed[row_owner < first_free]) & frame.is_changing,
         )
@@ -163,13 +163,6 @@ class Batch:
             scores=aligned_zeros(steps * self.layout.score_weights.shape[2]),
             stage=np.zeros(nodes, np.uint8),
         )
-
-
-def _score_weights(structure: Structure, nodes: int) -> np.ndarray:
-    scores = len(structure.scores)
-    weights = aligned_zeros(nodes + 2, structure.timing.stages, padded(scores, BLOCK))
-    weights[1:-1, :, :scores] = np.moveaxis(structure.scores, 0, 2)
-    return weights
 
 
 def _changes_between_stages(structure: Structure) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

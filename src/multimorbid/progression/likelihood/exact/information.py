@@ -23,20 +23,30 @@ from multimorbid.progression.likelihood.exact.situations import situations_at
 _EXACT_POINTS = 500_000
 _FEWEST_POINTS, _MOST_POINTS = 300, 3_000
 """For each parent of each transition. A window has a quarter as many, since the gradient gives its diagonal."""
+_ROUGH_POINTS = 80.0
 _WINDOW_SHARE, _BASELINE_SHARES = 0.25, 14
 _POINTS_A_COEFFICIENT = 20
 """Drawn whatever the parents. With n points for each coefficient, variances come out about 1 / n too large."""
 _SURE = 1e20
 
 
-def densities(structure: Structure, counts: CohortCounts, observed: np.ndarray, exact: bool) -> np.ndarray:
+def points_a_parent(structure: Structure, counts: CohortCounts, roughly: bool) -> float:
+    """It is infinite where every spell is to be a point."""
+    if roughly:
+        return _ROUGH_POINTS
+    if counts.steps * len(structure.transitions) <= _EXACT_POINTS:
+        return np.inf
+    shares = structure.edges + _BASELINE_SHARES * len(structure.transitions)
+    return float(np.clip(_EXACT_POINTS / shares, _FEWEST_POINTS, _MOST_POINTS))
+
+
+def densities(structure: Structure, counts: CohortCounts, observed: np.ndarray, points: float) -> np.ndarray:
     """Points for each expected event, laid out like coefficients: an intercept, and what each flag adds."""
     density, intercepts = np.zeros(structure.size), structure.starts[:-1]
-    if exact or counts.steps * len(structure.transitions) <= _EXACT_POINTS:
+    if np.isinf(points):
         density[intercepts] = _SURE
         return density
-    points, events = _points_a_parent(structure), counts.events[structure.transitions]
-    flags = structure.modifier_of == 0
+    events, flags = counts.events[structure.transitions], structure.modifier_of == 0
     indices, owner = structure.edge_indices[:, flags], structure.edge_owner
     time_shares = counts.years_in[structure.edge_parent] @ structure.applies[:-1, flags] / counts.years
     shares = ((observed[indices] / events[owner, None] + time_shares) / 2).clip(1e-9, 1 - 1e-3)
@@ -51,11 +61,6 @@ def densities(structure: Structure, counts: CohortCounts, observed: np.ndarray, 
     return density
 
 
-def _points_a_parent(structure: Structure) -> float:
-    shares = structure.edges + _BASELINE_SHARES * len(structure.transitions)
-    return float(np.clip(_EXACT_POINTS / shares, _FEWEST_POINTS, _MOST_POINTS))
-
-
 class Information:
     def __init__(
         self,
@@ -66,12 +71,13 @@ class Information:
         batch: Batch,
         coefficients: np.ndarray,
         density: np.ndarray,
+        points: float,
     ) -> None:
         self.frame, self.structure, self.columns, self.batch = frame, structure, columns, batch
         self.counts, self.coefficients = counts._replace(pair_events=np.zeros(0)), batch.spread(coefficients)
         usual, by_rarity, floor = aligned_zeros(3, batch.width)
         members, transitions = slice(len(batch.members)), batch.layout.transitions
-        by_rarity[members] = _BASELINE_SHARES * _points_a_parent(structure) / (2 * counts.events[transitions] + 1)
+        by_rarity[members] = _BASELINE_SHARES * min(points, _MOST_POINTS) / (2 * counts.events[transitions] + 1)
         usual[members] = density[structure.starts[batch.members]] - by_rarity[members]
         floor[members] = counts.crude_rates()[transitions]
         self.sampling = Sampling(batch.spread(density).by_row, usual, by_rarity, floor)

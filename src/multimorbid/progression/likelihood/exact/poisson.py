@@ -22,7 +22,7 @@ from multimorbid.progression.likelihood.exact.batch import LARGEST_BATCH, Batch,
 from multimorbid.progression.likelihood.exact.collapse import collapsed
 from multimorbid.progression.likelihood.exact.counts import CohortCounts, EdgeCounts, cohort_counts, edge_counts
 from multimorbid.progression.likelihood.exact.histories import Histories, histories_of
-from multimorbid.progression.likelihood.exact.information import Information, add_up, densities
+from multimorbid.progression.likelihood.exact.information import Information, add_up, densities, points_a_parent
 from multimorbid.progression.likelihood.exact.sample import Sample
 from multimorbid.progression.likelihood.exact.situations import events_of, situations_at
 from multimorbid.progression.optimise.prior import Prior
@@ -135,12 +135,13 @@ class PoissonRates:
             intercepts
         ], self.observed - expected
 
-    def information(self, coefficients: np.ndarray, wanted: Sequence[int]) -> list[np.ndarray]:
+    def information(self, coefficients: np.ndarray, wanted: Sequence[int], roughly: bool = False) -> list[np.ndarray]:
         likelihood, few, matrices = self._likelihood, self._likelihood.collapsed, dict[int, np.ndarray]()
-        density = densities(self.structure, likelihood.counts, self.observed, exact=few is not None)
+        points = np.inf if few else points_a_parent(self.structure, likelihood.counts, roughly)
+        density = densities(self.structure, likelihood.counts, self.observed, points)
         for batch in self._all_batches if len(wanted) == len(self._order) else self._batches(np.array(wanted)):
             shared = likelihood.frame, self.structure, self._columns, likelihood.counts
-            information = Information(*shared, batch, coefficients, density)
+            information = Information(*shared, batch, coefficients, density, points)
             if few:
                 totals = add_up(few, information)
             else:

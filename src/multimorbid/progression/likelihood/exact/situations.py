@@ -7,13 +7,15 @@ import pandas as pd
 
 from multimorbid.cohort import Shard
 from multimorbid.compute import kernel
+from multimorbid.compute.vectors import load, same_for_all, store
 from multimorbid.network import profiles_of
-from multimorbid.network.terms import damped
 from multimorbid.network.transitions import transition_of
 from multimorbid.network.windows import ABSENT
 from multimorbid.progression.design.changing import changes_of
 from multimorbid.progression.design.frame import Frame
 from multimorbid.progression.design.structure import Structure
+from multimorbid.progression.design.timing import Timing
+from multimorbid.progression.likelihood.exact._vectors import BLOCK, aligned_zeros, damped, score_weights
 from multimorbid.progression.likelihood.exact.histories import EVENT, NO_NODE, Histories, Steps, stages_of_move
 
 
@@ -49,28 +51,36 @@ def events_of(histories: Histories, nodes: int) -> Points:
     return events
 
 
+def conditions_at(points: Points, histories: Histories, nodes: int, timing: Timing, with_ties: bool) -> Situations:
+    """With no columns. `with_ties` adds, in the stage `tied`, the onsets at the end of the step."""
+    is_new = np.diff(points.step, prepend=np.int32(-1)) != 0
+    person, step, steps = points.person[is_new], points.step[is_new], histories.steps
+    room = np.minimum(np.diff(steps.offsets), 2 * nodes)[person].sum()  # What goes unused is never touched.
+    lists = np.zeros(len(step) + 1, np.int64), np.empty(room, np.int16), np.empty(room, np.uint8)
+    found = Situations(np.cumsum(is_new, dtype=np.int32) - 1, *lists, np.empty((len(step), 0)))
+    _list_conditions(
+        steps, person, step, timing.tied if with_ties else ABSENT, np.zeros((2, nodes + 1), np.int64), found
+    )
+    return found
+
+
 def situations_at(
     points: Points, histories: Histories, frame: Frame, structure: Structure, with_ties: bool = False
 ) -> Situations:
-    """`with_ties` adds, in the stage `tied`, the onsets at the end of the step."""
-    is_new = np.diff(points.step, prepend=-1) != 0
-    person, step, steps = points.person[is_new], points.step[is_new], histories.steps
-    room = np.minimum(np.diff(steps.offsets), 2 * frame.nodes)[person].sum()  # What goes unused is never touched.
-    found = Situations(
-        np.cumsum(is_new, dtype=np.int32) - 1,
-        np.zeros(len(step) + 1, np.int64),
-        np.empty(room, np.int16),
-        np.empty(room, np.uint8),
-        np.zeros((len(step), structure.free + structure.modifiers)),
-    )
-    present = np.zeros((2, frame.nodes + 1), np.int64)
-    _list_conditions(steps, person, step, structure.timing.tied if with_ties else ABSENT, present, found)
-    parts = np.hstack([frame.baseline, frame.modifiers[:, : structure.modifiers]])
+    found, steps = conditions_at(points, histories, frame.nodes, structure.timing, with_ties), histories.steps
+    person, step = np.empty((2, len(found.columns)), np.int32)
+    person[found.of_point], step[found.of_point] = points.person, points.step
     fixed, row = histories.fixed, person
     if len(histories.updates.step):
         fixed = histories.updates.applied(fixed, person, step - steps.offsets[person])[0]
         row = np.arange(len(person), dtype=person.dtype)
-    _fill_columns(fixed, frame.moving, parts, structure.baseline, structure.scores, row, steps.cell[step], found)
+    scores = len(structure.scores)
+    parts = np.hstack([frame.baseline, np.zeros((2, scores), np.int64), frame.modifiers[:, : structure.modifiers]])
+    found = found._replace(columns=np.empty((len(step), parts.shape[1])))
+    _fill_columns(fixed.take(parts[0], 1), row, frame.moving.take(parts[1], 1), steps.cell[step], found.columns)
+    if scores:
+        weights = score_weights(structure.scores, frame.nodes, structure.timing.stages)
+        _fill_scores(weights, aligned_zeros(weights.shape[2]), structure.baseline, scores, found)
     return found
 
 
@@ -141,25 +151,24 @@ def _remove(members: np.ndarray, count: int, member: Any) -> int:
     return count - 1
 
 
-@kernel()
+@kernel(allocates=False)
 def _fill_columns(
-    fixed: np.ndarray,
-    moving: np.ndarray,
-    parts: np.ndarray,
-    baseline: int,
-    weights: np.ndarray,
-    people: np.ndarray,
-    cells: np.ndarray,
-    found: Situations,
+    fixed: np.ndarray, rows: np.ndarray, moving: np.ndarray, cells: np.ndarray, columns: np.ndarray
 ) -> None:
-    scores, _, stages = weights.shape
-    for situation in range(len(people)):
-        for column in range(parts.shape[1]):
-            value = fixed[people[situation], parts[0, column]] * moving[cells[situation], parts[1, column]]
-            found.columns[situation, column + scores * (column >= baseline)] = value
-        for score in range(scores):
-            count = 0.0
+    for situation in range(len(rows)):
+        row, cell = np.uint32(rows[situation]), cells[situation]
+        for column in range(columns.shape[1]):
+            columns[situation, column] = fixed[row, column] * moving[cell, column]
+
+
+@kernel(allocates=False)
+def _fill_scores(weights: np.ndarray, room: np.ndarray, first: int, scores: int, found: Situations) -> None:
+    _, stages, lanes = weights.shape
+    for situation in range(len(found.columns)):
+        for start in range(0, lanes, BLOCK):
+            count = same_for_all(0)
             for entry in range(found.offsets[situation], found.offsets[situation + 1]):
-                if found.stage[entry] < stages:
-                    count += weights[score, found.node[entry], found.stage[entry]]
-            found.columns[situation, baseline + score] = damped(count)
+                count += load(weights, ((found.node[entry] - NO_NODE) * stages + found.stage[entry]) * lanes + start)
+            store(room, start, damped(count))
+        for score in range(scores):
+            found.columns[situation, np.uint64(first + score)] = room[score]

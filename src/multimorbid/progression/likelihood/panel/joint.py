@@ -71,7 +71,7 @@ class JointRates(PanelRates):
     ) -> tuple[np.ndarray, np.ndarray]:
         return sum_over_shards(_score, self._parts, self._model, coefficients, label="Gradient")
 
-    def information(self, coefficients: np.ndarray, wanted: Sequence[int]) -> list[np.ndarray]:
+    def information(self, coefficients: np.ndarray, wanted: Sequence[int], roughly: bool = False) -> list[np.ndarray]:
         return [sum_over_shards(_information, self._parts, self._model, coefficients, label="Curvature")]
 
     def group_scores(self, coefficients: np.ndarray, groups: int) -> np.ndarray:

@@ -114,7 +114,9 @@ class TwoStateRates(PanelRates):
     ) -> tuple[np.ndarray, np.ndarray]:
         return sum_over_shards(_score, self._panel.parts, self._model, coefficients, wanted, label="Gradient")
 
-    def information(self, coefficients: np.ndarray, wanted: Sequence[int]) -> tuple[np.ndarray, ...]:
+    def information(
+        self, coefficients: np.ndarray, wanted: Sequence[int], roughly: bool = False
+    ) -> tuple[np.ndarray, ...]:
         return sum_over_shards(_information, self._panel.parts, self._model, coefficients, wanted, label="Curvature")
 
     def group_scores(self, coefficients: np.ndarray, groups: int) -> np.ndarray:
