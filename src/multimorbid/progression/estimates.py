@@ -1,7 +1,7 @@
 """A fit on given edges, with the covariance of its coefficients."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import pairwise
 
@@ -50,6 +50,12 @@ class Estimate:
     def errors(self) -> np.ndarray:
         return np.sqrt(np.concatenate([covariance.diagonal() for covariance in self.covariances]))
 
+    def by_edge_only(self) -> "Estimate":
+        """It keeps its `errors` and `group_covariances`, and lets go of the large matrices."""
+        light = replace(self, covariances=[])
+        vars(light).update(errors=self.errors, group_covariances=self.group_covariances)
+        return light
+
     def contrasts(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each edge, a weighted sum of its first coefficients, and the standard error."""
         used = slice(weights.shape[1])
@@ -72,6 +78,7 @@ def maximised(
     objective, from_sample = solver.objective, problem.fits_on_sample(solver.objective)
     if from_sample:
         solver.use_rough_score()
+    solver.start_on_pilot(_ROUGH)
     if from_sample or learn_prior:
         start = solver.maximise(_ROUGH)
         solver.straighten(start, _ROUGH_CURVATURE_HOLDS_WITHIN)

@@ -23,6 +23,10 @@ class Objective(Protocol):
     def has_rough_score(self) -> bool:
         """Whether a score from a sample of the people is much cheaper."""
 
+    @property
+    def has_pilot(self) -> bool:
+        """Whether, for want of such a sample, a rough score comes from one that is good only for finding a start."""
+
     def score(
         self, coefficients: np.ndarray, wanted: Sequence[int], roughly: bool = False
     ) -> tuple[np.ndarray, np.ndarray]:

@@ -100,6 +100,14 @@ class Newton:
         """From now on, score only a sample of the people."""
         self._is_rough = True
 
+    def start_on_pilot(self, tolerance: Tolerance) -> None:
+        """Get near the maximum with the pilot sample, if there is one and the start is far."""
+        if self._is_far and self.objective.has_pilot:
+            self._is_rough = True
+            self._at, self._is_rough = self.maximise(tolerance), False
+            self._fit, self._gradient = self._evaluate(self._at, list(self.models))
+            self._remodel(list(self.models), self._at, self._gradient)
+
     def correct_rough_score(self, at: np.ndarray, fit: np.ndarray, gradient: np.ndarray) -> None:
         """Move to `at`, and make the rough score agree with this exact one there. Its error nearby is then tiny."""
         rough = resumed_score("score", self.objective, at, range(len(self.blocks)), roughly=True)[1]
@@ -145,6 +153,9 @@ class Newton:
         def information() -> dict[str, np.ndarray]:
             return dict(zip(map(str, wanted), self.objective.information(at, wanted, roughly), strict=True))
 
+        for index in wanted:  # Make room first.
+            self.models.pop(index, None)
+            self._information.pop(index, None)
         kept = resumable("information", information)
         self._roughly_curved = self._roughly_curved.union(wanted) if roughly else self._roughly_curved - set(wanted)
         for index in wanted:

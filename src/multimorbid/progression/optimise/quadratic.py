@@ -68,15 +68,18 @@ class Quadratic:
         return covariance
 
     @cached_property
-    def profile(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The inverse for the free coefficients, how they follow the others, and the information left for those."""
+    def profile(self) -> tuple[np.ndarray, np.ndarray]:
+        """The inverse for the free coefficients, and how they follow the others."""
+        rows = self.hessian[self.block.free]
+        inverse = inverse_of(rows[:, self.block.free])
+        return inverse, inverse @ rows[:, self.block.grouped]
+
+    def left_for_edges(self) -> np.ndarray:
+        """The information on the others, once the free coefficients have followed."""
         free, grouped = self.block.free, self.block.grouped
-        rows = self.hessian[free]
-        inverse = inverse_of(rows[:, free])
-        following = inverse @ rows[:, grouped]
         left = self.hessian.take(grouped, 0).take(grouped, 1)
-        left -= rows[:, grouped].T @ following
-        return inverse, following, left
+        left -= self.hessian[free][:, grouped].T @ self.profile[1]
+        return left
 
 
 class Lasso:
@@ -84,7 +87,7 @@ class Lasso:
 
     def __init__(self, model: Quadratic, roots: np.ndarray) -> None:
         self.model, self.roots, self.inverse_roots = model, roots, np.linalg.inv(roots)
-        self.hessian = np.ascontiguousarray(self._in_coordinates(self._in_coordinates(model.profile[2]).T))
+        self.hessian = np.ascontiguousarray(self._in_coordinates(self._in_coordinates(model.left_for_edges()).T))
 
     def coordinates(self, coefficients: np.ndarray) -> np.ndarray:
         return (self.roots @ coefficients[self.model.block.grouped].reshape(len(self.roots), -1, 1)).ravel()
@@ -103,7 +106,7 @@ class Lasso:
     ) -> tuple[np.ndarray, np.ndarray]:
         """For rows of thresholds: where the model around `at` is least, and the squared distance in standard errors."""
         free, grouped = self.model.block.free, self.model.block.grouped
-        inverse, following, _ = self.model.profile
+        inverse, following = self.model.profile
         ends, lengths = fista(self.hessian, self.gradients(gradient[None]), thresholds, self.coordinates(at), tolerance)
         best, free_gradient = np.empty((len(thresholds), len(at))), gradient[free]
         alone = inverse @ free_gradient
@@ -114,6 +117,10 @@ class Lasso:
 
     def _in_coordinates(self, columns: np.ndarray) -> np.ndarray:
         return (self.inverse_roots.mT @ columns.reshape(*self.roots.shape[:2], -1)).reshape(columns.shape)
+
+
+def solved(matrix: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    return cho_solve(_factor(matrix), columns, check_finite=False)
 
 
 def inverse_of(matrix: np.ndarray) -> np.ndarray:

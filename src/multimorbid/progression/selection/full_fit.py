@@ -57,7 +57,7 @@ def full_fit(problem: Problem) -> tuple[Newton, FullFit, GroupScores]:
     edgeless = problem.edgeless
     prior = starting_prior(problem, edgeless)
     solver = Newton(problem.exact.on(edgeless), prior.centre, prior, is_far=True)
-    if solver.objective.has_rough_score:
+    if solver.objective.has_rough_score or solver.objective.has_pilot:
         solver.use_rough_score()
     baseline = solver.maximise(_ROUGHLY)
     structure, required, pairs = candidates(problem, baseline)
@@ -75,7 +75,7 @@ def full_fit(problem: Problem) -> tuple[Newton, FullFit, GroupScores]:
         problem.likelihood.follow(structure, first)
     groups, counts = GroupScores(solver.objective, problem.settings.folds), problem.exact.edge_counts(structure)
     estimate, required = (
-        maximised(problem, solver, exact_score=groups.exact_score),
+        maximised(problem, solver, exact_score=groups.exact_score).by_edge_only(),
         required[structure.edge_transition, structure.edge_parent],
     )
     return solver, FullFit(estimate, counts, chi_squares(problem.frame, estimate, counts), required, pairs), groups

@@ -14,7 +14,7 @@ from scipy.special import chdtrc, chdtri
 from multimorbid.compute import map_tasks, resumable
 from multimorbid.progression.optimise._fista import fista
 from multimorbid.progression.optimise.newton import Newton
-from multimorbid.progression.optimise.quadratic import GroupPenalty, Lasso, Quadratic, inverse_of
+from multimorbid.progression.optimise.quadratic import GroupPenalty, Lasso, Quadratic, solved
 from multimorbid.progression.selection.full_fit import FullFit, GroupScores
 from multimorbid.settings.progression import ProgressionSettings
 
@@ -41,9 +41,9 @@ class _Block:
     sizes: np.ndarray
     """For each edge, its number of coefficients as the penalty counts them, or 0 if it is required."""
 
-    @cached_property
-    def covariance(self) -> np.ndarray:
-        return inverse_of(self.lasso.hessian)
+    def shifts(self, scores: np.ndarray) -> np.ndarray:
+        """How far each row of gradients, in the lasso's coordinates, would move the maximum."""
+        return solved(self.lasso.hessian, scores.T).T
 
     def norms(self, x: np.ndarray) -> np.ndarray:
         return np.linalg.norm(x.reshape(*x.shape[:-1], len(self.sizes), -1), axis=-1)
@@ -73,7 +73,7 @@ class Selection:
         sizes = np.where(self._fit.required[model.block.edges], 0.0, self._size)
         roots = np.tile(np.eye(len(model.block.grouped) // len(sizes)), (len(sizes), 1, 1))
         if by_evidence := self._settings.group_norm == "information":
-            roots = np.linalg.cholesky(_diagonal_blocks(model.profile[2], len(sizes)), upper=True)
+            roots = np.linalg.cholesky(_diagonal_blocks(model.left_for_edges(), len(sizes)), upper=True)
         lasso = Lasso(model, roots)
         best = lasso.coordinates(self._full[model.block.indices])
         if by_evidence:
@@ -137,9 +137,9 @@ class Selection:
         share, scores = 1 / folds, self._group_scores.reshape(-1, folds, len(self._full)).sum(axis=0)
 
         def validate(block: _Block) -> np.ndarray:
-            deviances = []
-            for held_out in block.lasso.gradients(scores[:, block.lasso.model.block.indices]):
-                solutions = block.solve(block.best - block.covariance @ held_out / (1 - share), penalties / (1 - share))
+            deviances, gradients = [], block.lasso.gradients(scores[:, block.lasso.model.block.indices])
+            for held_out, shift in zip(gradients, block.shifts(gradients), strict=True):
+                solutions = block.solve(block.best - shift / (1 - share), penalties / (1 - share))
                 deviances.append(share * block.deviance(solutions) - 2 * (solutions - block.best) @ held_out)
             return np.array(deviances)
 
@@ -153,7 +153,7 @@ class Selection:
         weights = rng.multinomial(len(scores), np.full(len(scores), 1 / len(scores)), draws)
 
         def resample(block: _Block) -> np.ndarray:
-            shifts = weights @ block.lasso.gradients(scores[:, block.lasso.model.block.indices]) @ block.covariance
+            shifts = weights @ block.shifts(block.lasso.gradients(scores[:, block.lasso.model.block.indices]))
             return (block.norms(block.solve(block.best + shifts, np.full(draws, strength))) > 0).mean(axis=0)
 
         step = partial(map_tasks, resample, self._blocks, label="Stability")

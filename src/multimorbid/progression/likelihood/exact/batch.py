@@ -20,7 +20,7 @@ from multimorbid.progression.likelihood.exact._vectors import BLOCK, ROWS_TOGETH
 from multimorbid.progression.likelihood.exact.histories import Histories
 from multimorbid.progression.likelihood.exact.situations import Points, empty_points
 
-LARGEST_BATCH = 160
+LARGEST_BATCH = 416
 _POINTS_AT_ONCE = 1_000_000
 
 

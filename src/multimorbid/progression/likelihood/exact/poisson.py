@@ -29,6 +29,7 @@ from multimorbid.progression.optimise.prior import Prior
 
 _FEWEST_PARTS = 4
 _SMALLEST_PART = 1_500
+_MATRICES_AT_ONCE = 160
 _NO_EVENTS = 1e-6  # Less than this is rounding.
 _MOST_LEVELLING = 100.0  # Beyond this, some rates may have met the bounds of the kernels' exponential.
 Spread = list[tuple[Batch, Tables]]
@@ -124,7 +125,7 @@ class PoissonRates:
         spread = [(batch, batch.spread(coefficients)) for batch in batches]
         if few := self._likelihood.collapsed:
             return _expected(few, spread, self.structure.size)
-        parts = self._likelihood.sample.bundles if roughly else self._likelihood.parts
+        parts = self._likelihood.sample.parts(roughly) if roughly else self._likelihood.parts
         return sum_over_shards(_expected, parts, spread, self.structure.size, label="Gradient")
 
     def score(
@@ -139,13 +140,14 @@ class PoissonRates:
         likelihood, few, matrices = self._likelihood, self._likelihood.collapsed, dict[int, np.ndarray]()
         points = np.inf if few else points_a_parent(self.structure, likelihood.counts, roughly)
         density = densities(self.structure, likelihood.counts, self.observed, points)
-        for batch in self._all_batches if len(wanted) == len(self._order) else self._batches(np.array(wanted)):
+        is_whole = len(wanted) == len(self._order) <= _MATRICES_AT_ONCE
+        for batch in self._all_batches if is_whole else self._batches(np.array(wanted), _MATRICES_AT_ONCE):
             shared = likelihood.frame, self.structure, self._columns, likelihood.counts
             information = Information(*shared, batch, coefficients, density, points)
             if few:
                 totals = add_up(few, information)
             else:
-                totals = sum_over_shards(add_up, likelihood.sample.bundles, information, label="Curvature")
+                totals = sum_over_shards(add_up, likelihood.sample.parts(roughly), information, label="Curvature")
             matrices |= zip(batch.members.tolist(), information.matrices(totals), strict=True)
         return [matrices[index] for index in wanted]
 
@@ -206,9 +208,13 @@ class PoissonRates:
     def has_rough_score(self) -> bool:
         return not (self._likelihood.collapsed or self._likelihood.sample.is_everybody)
 
-    def _batches(self, members: np.ndarray) -> list[Batch]:
+    @property
+    def has_pilot(self) -> bool:
+        return not self._likelihood.collapsed and self._likelihood.sample.pilot is not None
+
+    def _batches(self, members: np.ndarray, largest: int = LARGEST_BATCH) -> list[Batch]:
         members = self._order[np.isin(self._order, members)]
-        batches = np.split(members, np.arange(LARGEST_BATCH, len(members), LARGEST_BATCH))
+        batches = np.split(members, np.arange(largest, len(members), largest))
         return [Batch(self._likelihood.frame, self.structure, batch) for batch in batches]
 
 

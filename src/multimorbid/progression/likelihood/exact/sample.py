@@ -24,6 +24,7 @@ _GROWS_FROM = 200_000
 """In a larger cohort the sample grows with the square root of the people, to keep pace with the standard errors."""
 _FEWEST_BUNDLES, _PEOPLE_A_BUNDLE = 2, 40_000
 _LARGEST_SHARE = 0.4  # Above this, a rough fit costs more than the passes that it saves.
+_PILOT_SHARE, _SMALLEST_PILOT = 0.2, 20_000
 
 
 @dataclass(frozen=True)
@@ -39,19 +40,29 @@ class _Bundle:
 class Sample(NamedTuple):
     bundles: list[Part[Histories]]
     is_everybody: bool
+    pilot: list[Part[Histories]] | None = None
+    """Where no sample can stand for a large cohort, a smaller one that serves only to find a start."""
 
     @classmethod
     def of(cls, parts: Sequence[Part[Histories]], counts: CohortCounts) -> Self:
         chances = _Chances.of(counts, parts[0].load())
         share = float(chances.of_people(parts[0].load()).mean()) if counts.followed > _PEOPLE else 1.0
-        if is_everybody := share > _LARGEST_SHARE:
-            share = 1.0
-        else:
-            parts = derive(_drawn, parts, chances)
-        # An even number, for two threads. It must not depend on how many there are, or the rounding would.
-        count = min(max(_FEWEST_BUNDLES, 2 * round(share * counts.followed / _PEOPLE_A_BUNDLE / 2)), len(parts))
-        bundles = [_Bundle(parts[first::count]) for first in range(count)]
-        return cls(derive(_joined, bundles, keep=True), is_everybody)
+        if share <= _LARGEST_SHARE:
+            return cls(_bundled(derive(_drawn, parts, chances), share * counts.followed), False)
+        everybody = _bundled(parts, counts.followed)
+        if counts.followed * _PILOT_SHARE < _SMALLEST_PILOT:
+            return cls(everybody, True)
+        fewer = chances._replace(scale=_PILOT_SHARE / float(chances.wanted(parts[0].load()).mean()))
+        return cls(everybody, True, _bundled(derive(_drawn, parts, fewer), _PILOT_SHARE * counts.followed))
+
+    def parts(self, roughly: bool) -> list[Part[Histories]]:
+        return self.pilot if roughly and self.pilot else self.bundles
+
+
+def _bundled(parts: Sequence[Part[Histories]], people: float) -> list[Part[Histories]]:
+    # An even number, for two threads. It must not depend on how many there are, or the rounding would.
+    count = min(max(_FEWEST_BUNDLES, 2 * round(people / _PEOPLE_A_BUNDLE / 2)), len(parts))
+    return derive(_joined, [_Bundle(parts[first::count]) for first in range(count)], keep=True)
 
 
 def _joined(parts: Sequence[Part[Histories]]) -> Histories:
@@ -76,6 +87,7 @@ class _Chances(NamedTuple):
     mean_square: float
     """Of the number of conditions that a person has."""
     counts: CohortCounts
+    scale: float = 1.0
 
     @classmethod
     def of(cls, counts: CohortCounts, some: Histories) -> Self:
@@ -88,10 +100,14 @@ class _Chances(NamedTuple):
         return cls(by_arrival, max(squares, 1.0), counts._replace(pair_events=np.zeros(0)))
 
     def of_people(self, histories: Histories) -> np.ndarray:
+        return self.wanted(histories).clip(max=1)
+
+    def wanted(self, histories: Histories) -> np.ndarray:
+        """Each person's chance, were it free to pass 1."""
         by_condition, conditions = _arrivals(histories.steps, self.by_arrival)
         weight = np.maximum(rarity_of(histories, self.counts), np.square(conditions) / self.mean_square)
         growth = np.sqrt(max(self.counts.followed / _GROWS_FROM, 1))
-        return (growth * np.maximum(by_condition, weight * _PEOPLE / self.counts.followed)).clip(max=1)
+        return self.scale * growth * np.maximum(by_condition, weight * _PEOPLE / self.counts.followed)
 
 
 def _arrivals(steps: Steps, by_arrival: np.ndarray) -> np.ndarray:

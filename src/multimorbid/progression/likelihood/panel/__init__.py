@@ -10,7 +10,7 @@ from multimorbid.progression.optimise.prior import Prior
 class PanelRates:
     """What the panels' objectives share: they take no short cuts."""
 
-    has_rough_score = rescales = False
+    has_rough_score = has_pilot = rescales = False
 
     def rescaled(self, information: np.ndarray, block: slice, gradient: np.ndarray) -> np.ndarray:
         return information
