@@ -69,7 +69,7 @@ def _against_everybody(people, conditions, **points):
         with patch.multiple(information, **points), patch.object(sample, "_LARGEST_SHARE", 0):
             solver = problem.solver(fit.coefficients, fit.prior)
             exact = solver.maximise(Tolerance(step=0.01))
-        errors = np.sqrt(np.concatenate([model.covariance().diagonal() for model in solver.models.values()]))
+        errors = np.sqrt(np.concatenate([model.covariance().diagonal() for _, model in sorted(solver.models.items())]))
         for what, gaps in {"errors": fit.errors / errors - 1, "estimates": (fit.coefficients - exact) / errors}.items():
             sizes = {"mean": gaps.mean(), "deviation": gaps.std(), "worst": np.abs(gaps).max()}
             yield {"conditions": conditions, "fit": name, "of": what, "coefficients": len(gaps)} | sizes

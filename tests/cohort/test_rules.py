@@ -150,6 +150,19 @@ def test_row_order_threads_and_spilling_change_nothing(monkeypatch, tmp_path):
     pd.testing.assert_frame_equal(reopened.flow, plain.flow)
 
 
+def test_long_histories_in_any_order_and_resolutions_in_only_some_batches(monkeypatch):
+    random = np.random.default_rng(0)
+    events = pd.DataFrame({"person": np.repeat(range(40), 200), "code": random.choice(list("abcdefgh"), 8_000)})
+    events["age"] = random.integers(20, 80, len(events)).astype(float)
+    events["resolved"] = (events["age"] + 1.5).where(events["person"] >= 30)
+    people = {"person": range(40), "start_age": 20, "end_age": 90}
+    monkeypatch.setattr("multimorbid.cohort.scan._BATCH_ROWS", 2_048)
+    orders = events.sort_values(["person", "age"]), events, events.sample(frac=1, random_state=0)
+    first, *others = (literal.as_people(build(rows, people)) for rows in orders)
+    assert others == [first, first]
+    assert {int(name) for name, own in first.items() if len(own["episodes"]) > 8} == set(range(30, 40))
+
+
 def test_a_split_shares_out_everyone_once():
     simulated = simulate_clusters(3_000, seed=1)
     cohort = mm.Cohort.from_records(mm.read(simulated.events, people=simulated.people))

@@ -2,8 +2,11 @@
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 
+import multimorbid as mm
+from multimorbid.progression.liabilities import low_rank
+from multimorbid.progression.liabilities._links import weigh_pairs
 from multimorbid.progression.liabilities.associations import Associations
 from multimorbid.progression.liabilities.decomposition import decompose
 from multimorbid.progression.liabilities.rotation import readable_rotation
@@ -119,3 +122,47 @@ def test_rotation_finds_the_planted_liabilities_again(columns):
     turned = mixed @ readable_rotation(mixed)
     np.testing.assert_allclose(turned @ turned.T, loadings @ loadings.T, atol=1e-12)
     assert np.abs(turned[:, :, None] - loadings[:, None]).max(axis=0).min(axis=0).max() < 0.08
+
+
+@pytest.mark.kernels
+def test_pairs_are_weighed_by_their_densities():
+    random, misfit, links = np.random.default_rng(0), 0.01, 0.07
+    log_ratio, fitted = random.normal(0.3, 0.7, (2, 500))
+    variance, doubt, weight = random.lognormal([[-4], [-5], [2]], 1.5, (3, 500))
+    found = np.array([fitted, fitted**2 + doubt, np.zeros(500)])
+    sums = weigh_pairs(misfit, links, log_ratio, np.append(np.inf, variance[1:]), weight, *found)
+
+    def as_link(net, variance):
+        return np.log(links) + stats.t.logpdf(net, 3, 0.4, np.sqrt(0.25 + variance))
+
+    def as_ordinary(net, variance):
+        return np.log(1 - links) + stats.norm.logpdf(net, 0, np.sqrt(variance + misfit))
+
+    residual, from_others = log_ratio - fitted, np.maximum(1 - weight * doubt, 0.05)
+    net, spread = residual / from_others, variance + doubt / from_others
+    ordinary = special.expit(as_ordinary(net, spread) - as_link(net, spread))
+    evidence = ordinary * (as_ordinary(residual, variance) - doubt / (variance + misfit) / 2) + special.entr(ordinary)
+    evidence += (1 - ordinary) * as_link(residual, variance + doubt) + special.entr(1 - ordinary)
+    trust = ordinary / (spread + misfit) ** 2
+    assert found[:, 0] == pytest.approx([fitted[0], doubt[0], 0])
+    assert found[:, 1:] == pytest.approx(np.array([log_ratio - net, doubt / from_others, ordinary])[:, 1:])
+    assert sums == pytest.approx(
+        [each[1:].sum() for each in (evidence, 1 - ordinary, trust * (net**2 - spread), trust)]
+    )
+
+
+@pytest.mark.parametrize("events", [100, 2_000])
+def test_classes_of_one_size_are_liabilities_and_not_links(monkeypatch, events):
+    random = np.random.default_rng(0)
+    loadings, links = 0.7 * (np.arange(60)[:, None] % 6 == np.arange(6)), planted_links(random, 60)
+    associations = drawn(random, loadings, links, events)
+    whole = decompose(associations)
+    assert whole.loadings.shape == (60, 6)
+    assert whole.specific[links > 0].mean() > 0.85
+    assert (links[whole.specific] > 0).mean() > 0.95
+
+    monkeypatch.setattr(low_rank, "_ROWS_A_TASK", 16)
+    in_tasks = decompose(associations).net
+    assert in_tasks == pytest.approx(whole.net, abs=1e-6, nan_ok=True)
+    with mm.using(threads=1):
+        assert np.array_equal(decompose(associations).net, in_tasks, equal_nan=True)

@@ -20,6 +20,7 @@ from multimorbid.progression.likelihood.exact._vectors import BLOCK
 from multimorbid.progression.likelihood.exact.histories import stages_of_move
 from multimorbid.progression.likelihood.exact.pairs import expected_by_phase
 from multimorbid.progression.likelihood.exact.poisson import ExactTimes
+from multimorbid.progression.priors import weak_prior
 from multimorbid.progression.problem import TooLittleData
 from multimorbid.simulation import planted_network, simulate_events
 from tests.progression.cohorts import cohort_of, problem_of, small_tables
@@ -112,10 +113,29 @@ def test_kernels_match_the_design_matrix(given):
     check_against_matrix(problem_of(cohort_of(*as_dates(*small_tables(400)), washout=0.5), **given), scores=2)
 
 
+def test_more_scores_than_a_vector_holds():
+    check_against_matrix(problem_of(cohort_of(*small_tables(300))), scores=BLOCK + 3, timings=["prediction"])
+
+
 def test_batches_pass_over_conditions_that_do_not_concern_them(monkeypatch):
     monkeypatch.setattr(poisson, "LARGEST_BATCH", 20)
+    monkeypatch.setattr(poisson, "_MATRICES_AT_ONCE", 12)
     problem = problem_of(cohort_of(*simulate_events(planted_network(30), 250), small_count=0))
     check_against_matrix(problem, scores=1, kept=lambda structure: structure.edge_parent % 7 == 0)
+
+
+def test_a_levelled_score_and_a_rescaled_information_are_those_at_the_new_intercepts():
+    problem = problem_of(cohort_of(*small_tables(400)))
+    structure = every_edge(problem)
+    objective, wanted = problem.exact.on(structure), list(range(len(structure.transitions)))
+    start = problem.crude(structure) + np.random.default_rng(0).normal(0, 0.3, structure.size)
+    moved, prior = start.copy(), weak_prior(problem, structure)
+    fit, gradient = objective.levelled(moved, wanted, *objective.score(start, wanted), prior)
+    assert np.append(fit, gradient) == pytest.approx(np.append(*objective.score(moved, wanted)), rel=1e-5, abs=1e-2)
+    assert gradient[structure.starts[:-1]] == pytest.approx(0, abs=0.05)
+    matrices = zip(objective.information(start, wanted), objective.information(moved, wanted), strict=True)
+    for ends, (before, after) in zip(pairwise(structure.starts), matrices, strict=True):
+        assert objective.rescaled(before, slice(*ends), gradient) == pytest.approx(after, rel=1e-3, abs=1e-3)
 
 
 def test_collapsed_patterns_match_the_design_matrix():

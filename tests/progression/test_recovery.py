@@ -8,6 +8,7 @@ import pytest
 
 import multimorbid as mm
 from multimorbid.network import Interactions, written_network
+from multimorbid.progression.fit import fit_rates
 from multimorbid.progression.likelihood.exact import sample
 from multimorbid.progression.selection.full_fit import full_fit
 from multimorbid.simulation import planted_network, simulate_events, simulate_realistic
@@ -63,8 +64,9 @@ def test_screening_and_a_rough_start_keep_the_true_parents(monkeypatch):
     assert any("screened" in note for note in model.notes_)
 
 
-def test_a_fit_on_a_sample_agrees_with_everybody_where_a_few_people_are_very_ill(monkeypatch):
-    made = simulate_realistic(12_000, 40, frailty=1.0, visit_rows=False)
+@pytest.mark.parametrize("seed", [0, 2])
+def test_a_fit_on_a_sample_agrees_with_everybody_where_a_few_people_are_very_ill(monkeypatch, seed):
+    made = simulate_realistic(12_000, 40, frailty=1.0, visit_rows=False, seed=seed)
     cohort = cohort_of(made.events, made.people)
     exact = full_fit(problem_of(cohort, max_parents=40))[1].estimate
     for name, value in {"_HOLDERS": 40, "_PEOPLE": 2000, "_LARGEST_SHARE": 1}.items():
@@ -76,6 +78,20 @@ def test_a_fit_on_a_sample_agrees_with_everybody_where_a_few_people_are_very_ill
     # The sample is a tenth of a real one, and there are ten thousand coefficients.
     assert gaps.std() < 0.4
     assert np.abs(gaps).max() < 4
+
+
+def test_a_pilot_sample_changes_only_the_start(monkeypatch):
+    made = simulate_realistic(12_000, 20, frailty=1.0, visit_rows=False)
+    cohort = cohort_of(made.events, made.people)
+    plain = fit_rates(problem_of(cohort, stability_draws=0))
+    monkeypatch.setattr(sample, "_SMALLEST_PILOT", 1)
+    piloted = fit_rates(problem := problem_of(cohort, stability_draws=0))
+    assert 0.1 < sum(len(part.load().sex) for part in problem.exact.sample.pilot) / len(cohort) < 0.25
+    one, other = plain.learnt.full.estimate, piloted.learnt.full.estimate
+    assert ((other.coefficients - one.coefficients) / one.errors).std() < 0.1
+    assert other.errors == pytest.approx(one.errors, rel=0.15)
+    healthy = pd.DataFrame({"age": [50.0, 70.0], "sex": ["F", "M"]}), np.zeros((2, 20))
+    assert piloted.network().rates(*healthy) == pytest.approx(plain.network().rates(*healthy), rel=0.05)
 
 
 def test_remission_death_and_modifiers():

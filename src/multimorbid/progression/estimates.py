@@ -13,6 +13,7 @@ from multimorbid.progression.likelihood import Objective
 from multimorbid.progression.optimise.newton import Newton, Tolerance, resumed_score
 from multimorbid.progression.optimise.prior import Prior
 from multimorbid.progression.optimise.quadratic import Quadratic
+from multimorbid.progression.optimise.sampled import SampledNewton
 from multimorbid.progression.problem import Problem
 
 _CURVATURE_HOLDS_WITHIN, _ROUGH_CURVATURE_HOLDS_WITHIN = 0.2, 0.15
@@ -65,7 +66,7 @@ class Estimate:
 
 def maximised(
     problem: Problem,
-    solver: Newton,
+    solver: SampledNewton,
     learn_prior: Callable[[Estimate], Prior] | None = None,
     exact_score: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]] | None = None,
 ) -> Estimate:
@@ -79,7 +80,7 @@ def maximised(
     if from_sample:
         solver.use_rough_score()
     solver.start_on_pilot(_ROUGH)
-    if from_sample or learn_prior:
+    if from_sample or learn_prior or solver.is_far:
         start = solver.maximise(_ROUGH)
         solver.straighten(start, _ROUGH_CURVATURE_HOLDS_WITHIN)
         if learn_prior:

@@ -22,8 +22,9 @@ from multimorbid.progression.likelihood.exact.poisson import ExactTimes
 from multimorbid.progression.likelihood.panel.joint import AUTOMATIC_NODES, MOST_NODES, JointPanel
 from multimorbid.progression.likelihood.panel.two_state import TwoStatePanel
 from multimorbid.progression.missing.complete import complete_time
-from multimorbid.progression.optimise.newton import Newton, Tolerance
+from multimorbid.progression.optimise.newton import Tolerance
 from multimorbid.progression.optimise.prior import Prior
+from multimorbid.progression.optimise.sampled import SampledNewton
 from multimorbid.settings.progression import WINDOWS, ProgressionSettings
 
 _PANEL_NOTES = {
@@ -130,8 +131,8 @@ class Problem:
         coefficients[structure.starts[:-1]] = np.log(self.exact.counts.crude_rates()[structure.transitions])
         return coefficients
 
-    def solver(self, start: np.ndarray, prior: Prior, is_far: bool = False) -> Newton:
-        return Newton(self.likelihood.on(prior.structure), start, prior, is_far)
+    def solver(self, start: np.ndarray, prior: Prior, is_far: bool = False) -> SampledNewton:
+        return SampledNewton(self.likelihood.on(prior.structure), start, prior, is_far)
 
 
 def _timing(cohort: Cohort, settings: ProgressionSettings, notes: list[str]) -> tuple[Timing, float]:

@@ -8,7 +8,7 @@ from multimorbid.outputs import first_few
 from multimorbid.progression.contrasts import lasting_log_ratios
 from multimorbid.progression.estimates import Estimate, maximised
 from multimorbid.progression.likelihood.exact.counts import EdgeCounts
-from multimorbid.progression.optimise.newton import Newton
+from multimorbid.progression.optimise.sampled import SampledNewton
 from multimorbid.progression.priors import weak_prior
 from multimorbid.progression.problem import Problem
 
@@ -17,7 +17,7 @@ _FEW_EVENTS = 10  # The usual least for a term of a regression.
 _LARGE_RATIO = 5.0  # About one standard deviation of the weak prior. It decides only what the note names.
 
 
-def held_finite(problem: Problem, solver: Newton, estimate: Estimate) -> Estimate:
+def held_finite(problem: Problem, solver: SampledNewton, estimate: Estimate) -> Estimate:
     """Without a prior, a separated term runs off towards infinity. Each such term alone is given the weak prior."""
     runaway = estimate.errors > 2
     structure, prior, weak = estimate.structure, estimate.prior, weak_prior(problem, estimate.structure)

@@ -58,6 +58,10 @@ class LowRank:
     evidence: float
     """A lower bound on the log marginal likelihood."""
 
+    @property
+    def rank(self) -> int:
+        return self.loadings.shape[1]
+
 
 class _Moments(NamedTuple):
     mean: np.ndarray

@@ -9,26 +9,35 @@ _TRIES_PAST_THE_BEST = 2
 _LEAST_GAIN = np.log(20)  # The Bayes factor that is commonly called strong evidence.
 _FAINTEST = 0.03  # A liability must add this to some log ratio. With millions of people, any trace has evidence.
 _TYPICAL_SQUARE = 0.1  # Of a shared log ratio. A start shrinks noisier pairs by it.
-_MOST_TOGETHER = 4
 _ALIKE, _ABOVE_NOISE = 0.5, 2.0
 """Axes are tried together if each has this share of the leading one's size, and is so many times the most negative."""
+_FIRST_TOGETHER = 4  # Where not all liabilities can be kept, a few at a time find the stronger ones.
 
 
 def best_low_rank(pairs: Pairs, most: int) -> LowRank:
+    """Among liabilities of like size, one alone can gain nothing, since the others' pairs then pass for links."""
     best = latest = fit_low_rank(pairs, np.zeros((pairs.shape[1], 0)), np.zeros((pairs.shape[0], 0)))
-    most, together = min(most, identified(pairs)), _MOST_TOGETHER
-    while (room := most - latest.loadings.shape[1]) > 0:
-        columns = _next_columns(pairs, latest)[:, : min(room, together if latest is best else 1)]
-        effects = np.hstack([latest.effects, np.pad(columns, [(0, pairs.shape[0] - len(columns)), (0, 0)])])
-        latest = fit_low_rank(pairs, np.hstack([latest.loadings, columns]), effects)
-        added = latest.loadings.shape[1] - best.loadings.shape[1]
-        if latest.evidence - best.evidence > added * _LEAST_GAIN and _weakest(latest.loadings) > _FAINTEST:
-            best = latest
-        elif columns.shape[1] > 1:
-            latest, together = best, 1
-        elif added >= _TRIES_PAST_THE_BEST:
-            break
+    most = min(most, identified(pairs))
+    while latest.rank < most:
+        columns, start = _next_columns(pairs, latest)[:, : most - latest.rank], latest
+        several = [min(columns.shape[1], _FIRST_TOGETHER), columns.shape[1]] if start is best else []
+        for count in dict.fromkeys([*several, 1]):
+            if _is_better(latest := _extended(pairs, start, columns[:, :count]), best):
+                best = latest
+                break
+        else:
+            if latest.rank - best.rank >= _TRIES_PAST_THE_BEST:
+                break
     return best
+
+
+def _extended(pairs: Pairs, fit: LowRank, columns: np.ndarray) -> LowRank:
+    effects = np.pad(columns, [(0, pairs.shape[0] - len(columns)), (0, 0)])
+    return fit_low_rank(pairs, np.hstack([fit.loadings, columns]), np.hstack([fit.effects, effects]))
+
+
+def _is_better(fit: LowRank, best: LowRank) -> bool:
+    return fit.evidence - best.evidence > (fit.rank - best.rank) * _LEAST_GAIN and _weakest(fit.loadings) > _FAINTEST
 
 
 def identified(pairs: Pairs) -> int:

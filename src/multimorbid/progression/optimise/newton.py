@@ -18,8 +18,6 @@ _LONGEST_STEP = 2.0
 _RESCALE_AFTER, _STALE_AFTER = 0.2, 0.3
 _SAMPLED_CONTRACTION = 0.05
 """What a step leaves of the squared distance: one over the points that the information draws for each coefficient."""
-_CORRECTION_HOLDS_WITHIN = 0.5
-"""Of a log ratio. If the correction moves one by more, the sample has missed people who expect much of its events."""
 _GOOD_CONTRACTION = 0.03
 _POOR_CONTRACTION = 0.4
 _WORTH_THREADS = 2_000
@@ -34,13 +32,6 @@ class Tolerance(NamedTuple):
     """A longer step is the last too if it should leave no more than this for each coefficient."""
 
 
-class _Correction(NamedTuple):
-    """What a sample's gradient was at one point, and by how much it fell short of everybody's."""
-
-    rough: np.ndarray
-    shortfall: np.ndarray
-
-
 class Newton:
     """Maximises an objective with a prior, less a group penalty. It remembers its last point, so a path is cheap."""
 
@@ -49,8 +40,7 @@ class Newton:
         self.objective, self.blocks, self.prior = objective, blocks_of(objective), prior
         self._at, self._curved_at = start.copy(), start.copy()
         self._fit, self._gradient = np.full(len(self.blocks), np.nan), np.zeros(len(start))
-        self._is_rough, self._is_far, self._roughly_curved = False, is_far, set[int]()
-        self._correction: _Correction | None = None
+        self.is_far, self._roughly_curved = is_far and objective.rescales, set[int]()
         self._information: dict[int, np.ndarray] = {}
         self.models: dict[int, Quadratic] = {}
         self._lassos: dict[int, Lasso] = {}
@@ -64,7 +54,7 @@ class Newton:
         """At the last maximum, whose final small step is taken on the quadratic model."""
 
     def adopt(self, wider: "Newton") -> None:
-        """Start from the curvature of a solver that has more edges, and use the rough score as it does.
+        """Start from the curvature of a solver that has more edges.
 
         Where it knows a gradient too, start at the best point of its quadratic model, which spares a pass.
         """
@@ -78,10 +68,9 @@ class Newton:
             model = self.models[index] = Quadratic(block, rows[:, within] + self.prior.precision(block.transitions))
             if not np.isnan(wider._fit[index]):
                 best = model.solve(gradient[block.indices] + rows @ wider._at[around.indices])
-                self._at[block.indices] = _towards(self._at[block.indices], best)
-        self._curved_at, self._is_rough = wider._curved_at[indices], wider._is_rough
-        self._is_far, self._roughly_curved = wider._is_far, set(wider._roughly_curved)
-        self._correction = wider._correction and _Correction(*(values[indices] for values in wider._correction))
+                self._at[block.indices] = towards(self._at[block.indices], best)
+        self._curved_at = wider._curved_at[indices]
+        self.is_far, self._roughly_curved = wider.is_far, set(wider._roughly_curved)
 
     def replace_prior(self, prior: Prior) -> None:
         (fit, gradient), (old_fit, old_gradient) = (self._log_density(each, self._at) for each in (prior, self.prior))
@@ -96,59 +85,13 @@ class Newton:
         """The objective has changed a little, so its value and gradient are to be found again."""
         self._at, self._fit = start.copy(), np.full(len(self.blocks), np.nan)
 
-    def use_rough_score(self) -> None:
-        """From now on, score only a sample of the people."""
-        self._is_rough = True
-
-    def start_on_pilot(self, tolerance: Tolerance) -> None:
-        """Get near the maximum with the pilot sample, if there is one and the start is far."""
-        if self._is_far and self.objective.has_pilot:
-            self._is_rough = True
-            self._at, self._is_rough = self.maximise(tolerance), False
-            self._fit, self._gradient = self._evaluate(self._at, list(self.models))
-            self._remodel(list(self.models), self._at, self._gradient)
-
-    def correct_rough_score(self, at: np.ndarray, fit: np.ndarray, gradient: np.ndarray) -> None:
-        """Move to `at`, and make the rough score agree with this exact one there. Its error nearby is then tiny."""
-        rough = resumed_score("score", self.objective, at, range(len(self.blocks)), roughly=True)[1]
-        self._at, self._correction = at.copy(), _Correction(rough, gradient - rough)
-        self._fit, self._gradient = map(np.add, (fit, gradient), self._log_density(self.prior, at))
-        self._remodel(list(self.models), at, self._gradient)
-
-    def finish_on_everybody(self, corrected_at: np.ndarray, maximum: np.ndarray, tolerance: Tolerance) -> np.ndarray:
-        """The `maximum` of the corrected score, with the blocks that ended far from the correction solved exactly."""
-        moved = np.abs(maximum - corrected_at)
-        far = [
-            index
-            for index, block in enumerate(self.blocks)
-            if index in self.unconverged or moved[self._flags(block)].max(initial=0.0) > _CORRECTION_HOLDS_WITHIN
-        ]
-        if not far:
-            return maximum
-        sampled, self._is_rough, self._correction = (self._is_rough, self._correction), False, None
-        is_far = np.isin(np.arange(len(self.blocks)), far)
-        own = np.repeat(is_far, [block.indices.stop - block.indices.start for block in self.blocks])
-        for indices in (self.blocks[index].indices for index in far):
-            self._at[indices] = _towards(corrected_at[indices], maximum[indices])
-        fit, gradient = self._evaluate(self._at, far)
-        self._fit[is_far], self._gradient[own] = fit[is_far], gradient[own]
-        self._remodel(far, self._at, self._gradient)
-        maximum = self.maximise(tolerance)
-        self._is_rough, self._correction = sampled
-        return maximum
-
-    def _flags(self, block: Block) -> np.ndarray:
-        """Where its lasting effects and windows lie in the vector of coefficients."""
-        structure = self.objective.structure
-        return structure.edge_indices[block.edges][:, structure.modifier_of == 0]
-
     def curve(
         self, at: np.ndarray, wanted: Sequence[int], gradient: np.ndarray | None = None, closely: bool = False
     ) -> None:
         """Find these blocks' information afresh. `gradient` is that at `at`, if it is known."""
         if not wanted:
             return
-        roughly = self._is_far and self.objective.rescales and not closely
+        roughly = self.is_far and not closely
 
         def information() -> dict[str, np.ndarray]:
             return dict(zip(map(str, wanted), self.objective.information(at, wanted, roughly), strict=True))
@@ -171,7 +114,7 @@ class Newton:
         stale = [
             index for index in self.models if index in self._roughly_curved or self._drift(index, maximum) > within
         ]
-        flat, self._is_far = np.zeros(len(maximum)), False
+        flat, self.is_far = np.zeros(len(maximum)), False
         self.curve(maximum, stale, flat)
         self._remodel(sorted(set(self.models) - set(stale)), maximum, flat)
 
@@ -182,6 +125,11 @@ class Newton:
             if of_data is not None:
                 information = self.objective.rescaled(information, block.indices, of_data)
             self.models[index] = Quadratic(block, information + self.prior.precision(block.transitions))
+
+    def _flags(self, block: Block) -> np.ndarray:
+        """Where its lasting effects and windows lie in the vector of coefficients."""
+        structure = self.objective.structure
+        return structure.edge_indices[block.edges][:, structure.modifier_of == 0]
 
     def _drift(self, index: int, at: np.ndarray) -> float:
         """How far a block's log rates have moved since its curvature was found: overall, or by any one column."""
@@ -261,9 +209,7 @@ class Newton:
 
     def _iterate(self, active: list[int], remaining: dict[int, float]) -> None:
         """One pass over the data, which renews how far each block is from optimal."""
-        fit, gradient = self._evaluate(self._trial, active)
-        if self._correction:  # The corrected gradient is that of no formula, so it is integrated along the step.
-            fit = self._fit + self._by_block((self._gradient + gradient) * (self._trial - self._at)) / 2
+        fit, gradient = self._evaluate_trial(active)
         moves = {}
         for index in active:
             indices = self.blocks[index].indices
@@ -286,13 +232,15 @@ class Newton:
             self.models[index] = _secant(self.models[index], *moves[index])
         remaining |= now | self._propose(sorted(set(slow) - set(far) | set(stale)))
 
+    def _score(self, at: np.ndarray, wanted: list[int]) -> tuple[np.ndarray, np.ndarray]:
+        """Of the data alone, once the intercepts in `at` have moved to their best where that costs nothing."""
+        return self.objective.levelled(at, wanted, *resumed_score("score", self.objective, at, wanted), self.prior)
+
+    def _evaluate_trial(self, wanted: list[int]) -> tuple[np.ndarray, np.ndarray]:
+        return self._evaluate(self._trial, wanted)
+
     def _evaluate(self, at: np.ndarray, wanted: list[int]) -> tuple[np.ndarray, np.ndarray]:
-        """The objective and its gradient, once the intercepts in `at` have moved to their best where that is free."""
-        fit, gradient = resumed_score("score", self.objective, at, wanted, self._is_rough)
-        if self._correction:  # The events that the sample misses grow and shrink with those that it holds.
-            gradient = gradient + self._correction.shortfall * self.objective.growth(self._correction.rough, gradient)
-        else:
-            fit, gradient = self.objective.levelled(at, wanted, fit, gradient, self.prior)
+        fit, gradient = self._score(at, wanted)
         prior_fit, prior_gradient = self._log_density(self.prior, at)
         return fit + prior_fit, gradient + prior_gradient
 
@@ -319,7 +267,7 @@ class Newton:
             minima = self._minima(index, self._strengths[reached : reached + 2])
             self._ahead |= {(index, reached + later): minimum for later, minimum in enumerate(minima)}
         (best, length), at = self._ahead.pop((index, reached)), self._at[indices]
-        self._trial[indices] = _towards(at, best) if length > self._tolerance.step else best
+        self._trial[indices] = towards(at, best) if length > self._tolerance.step else best
         return length
 
     def _minima(self, index: int, strengths: np.ndarray) -> Iterable[tuple[np.ndarray, float]]:
@@ -342,7 +290,7 @@ def resumed_score(
     return kept["fit"], kept["gradient"]
 
 
-def _towards(at: np.ndarray, best: np.ndarray) -> np.ndarray:
+def towards(at: np.ndarray, best: np.ndarray) -> np.ndarray:
     longest = np.abs(best - at).max()
     return at + (best - at) * (_LONGEST_STEP / longest) if longest > _LONGEST_STEP else best
 

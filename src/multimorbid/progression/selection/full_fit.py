@@ -12,6 +12,7 @@ from multimorbid.progression.likelihood.exact.counts import EdgeCounts
 from multimorbid.progression.likelihood.panel.two_state import TwoStatePanel
 from multimorbid.progression.optimise.newton import Newton, Tolerance
 from multimorbid.progression.optimise.prior import Prior
+from multimorbid.progression.optimise.sampled import SampledNewton
 from multimorbid.progression.priors import starting_prior
 from multimorbid.progression.problem import Problem
 from multimorbid.progression.selection.candidates import candidates, distinguishable
@@ -56,7 +57,7 @@ def full_fit(problem: Problem) -> tuple[Newton, FullFit, GroupScores]:
     """The solver is left at the full fit."""
     edgeless = problem.edgeless
     prior = starting_prior(problem, edgeless)
-    solver = Newton(problem.exact.on(edgeless), prior.centre, prior, is_far=True)
+    solver = SampledNewton(problem.exact.on(edgeless), prior.centre, prior, is_far=True)
     if solver.objective.has_rough_score or solver.objective.has_pilot:
         solver.use_rough_score()
     baseline = solver.maximise(_ROUGHLY)
@@ -81,7 +82,7 @@ def full_fit(problem: Problem) -> tuple[Newton, FullFit, GroupScores]:
     return solver, FullFit(estimate, counts, chi_squares(problem.frame, estimate, counts), required, pairs), groups
 
 
-def narrowed(problem: Problem, wider: Newton, prior: Prior, start: np.ndarray) -> Newton:
+def narrowed(problem: Problem, wider: Newton, prior: Prior, start: np.ndarray) -> SampledNewton:
     """A solver for some of the edges, which starts from the curvature already known."""
     solver = problem.solver(start[prior.structure.indices_in(wider.objective.structure)], prior)
     solver.adopt(wider)

@@ -106,7 +106,7 @@ class PoissonRates:
         self.structure, self._likelihood, self._columns = structure, likelihood, columns_of(structure)
         self.blocks = np.arange(len(structure.transitions) + 1)
         self._order = sharing_parents(structure)
-        self._all_batches = self._batches(self.blocks[:-1])
+        self._all_batches = self._batches(self.blocks[:-1], LARGEST_BATCH)
 
     @cached_property
     def observed(self) -> np.ndarray:
@@ -121,11 +121,11 @@ class PoissonRates:
     def expected(self, coefficients: np.ndarray, wanted: Sequence[int], roughly: bool) -> np.ndarray:
         """The same over the events that these coefficients expect: in everybody, or `roughly` from the sample."""
         narrower = padded(len(wanted), BLOCK) < len(self._order)
-        batches = self._batches(np.array(wanted)) if narrower else self._all_batches
+        batches = self._batches(np.array(wanted), LARGEST_BATCH) if narrower else self._all_batches
         spread = [(batch, batch.spread(coefficients)) for batch in batches]
         if few := self._likelihood.collapsed:
             return _expected(few, spread, self.structure.size)
-        parts = self._likelihood.sample.parts(roughly) if roughly else self._likelihood.parts
+        parts = self._likelihood.sample.parts(roughly=True) if roughly else self._likelihood.parts
         return sum_over_shards(_expected, parts, spread, self.structure.size, label="Gradient")
 
     def score(
@@ -212,7 +212,7 @@ class PoissonRates:
     def has_pilot(self) -> bool:
         return not self._likelihood.collapsed and self._likelihood.sample.pilot is not None
 
-    def _batches(self, members: np.ndarray, largest: int = LARGEST_BATCH) -> list[Batch]:
+    def _batches(self, members: np.ndarray, largest: int) -> list[Batch]:
         members = self._order[np.isin(self._order, members)]
         batches = np.split(members, np.arange(largest, len(members), largest))
         return [Batch(self._likelihood.frame, self.structure, batch) for batch in batches]
