@@ -46,7 +46,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
 def program() -> None:
     """`main` as a whole process. Loading and unloading the libraries is much of a small study's time."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Fits use one, and idle ones spin.
-    if platform.libc_ver()[0] == "glibc":
+    if sys.platform == "linux" and platform.libc_ver()[0] == "glibc":
         for parameter, size in _KEEP_FREED_MEMORY.items():
             ctypes.CDLL(None).mallopt(parameter, size)
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)

@@ -181,8 +181,6 @@ def _with_positions(rows: pa.Table, people: pa.Table) -> tuple[pa.Table, pa.Tabl
     """The rows with each identifier replaced by its person's position, and those that have no person."""
     indices = pc.index_in(rows["person"], people["person"].combine_chunks())
     placed = rows.set_column(0, "person", indices)
-    return (
-        (placed.filter(indices.is_valid()), rows.filter(indices.is_null()))
-        if indices.null_count
-        else (placed, rows[:0])
-    )
+    if not indices.null_count:
+        return placed, rows[:0]
+    return placed.filter(indices.is_valid()), rows.filter(indices.is_null())

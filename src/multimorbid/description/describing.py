@@ -65,8 +65,9 @@ def describe_groups(
     cohort: Cohort, groups: list[Grouping], clusters: "TemporalNMF | None", settings: DescriptionSettings
 ) -> Description:
     cohort.require_follow_up()
-    with one_blas_thread():  # Mapping keeps the shards loaded between the many passes.
-        return _describe(cohort.map(Shard.load), groups, clusters, settings)
+    kept_loaded = cohort.map(Shard.load)
+    with one_blas_thread():
+        return _describe(kept_loaded, groups, clusters, settings)
 
 
 def _describe(

@@ -18,7 +18,7 @@ from multimorbid.progression.likelihood.exact.situations import Points
 from multimorbid.progression.likelihood.exact.updates import Updates
 
 _PEOPLE_A_SUM = 1024  # Sums in single precision are kept this short.
-ROWS_AHEAD = 3
+ROWS_AHEAD = 3  # The targets that `_add_rows` reads before their turn.
 
 
 class Layout(NamedTuple):

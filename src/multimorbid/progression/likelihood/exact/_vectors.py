@@ -1,4 +1,4 @@
-"""Short rows of sums in memory. A compiled loop would spend longer on its checks than on such a row."""
+"""Short rows and small matrices in memory. A compiled loop would spend longer on its checks than on such a row."""
 
 import math
 from typing import Any
@@ -134,7 +134,7 @@ def _prefetch(_: Any, array: Any, index: Any) -> Any:
 
 
 def _at_least_one(_: Any, vector: Any) -> Any:
-    """A bit for each number of a vector that is."""
+    """A bit for each number of the vector, set where it is 1 or more."""
 
     def generate(_: Any, builder: ir.IRBuilder, __: Any, arguments: Any) -> Any:
         marks = builder.fcmp_ordered(">=", arguments[0], arguments[0].type([1.0] * BLOCK))

@@ -24,6 +24,7 @@ _EXACT_POINTS = 500_000
 _FEWEST_POINTS, _MOST_POINTS = 300, 3_000
 """For each parent of each transition. A window has a quarter as many, since the gradient gives its diagonal."""
 _ROUGH_POINTS = 80.0
+"""Enough for the first steps of a fit. No standard error comes from so few."""
 _WINDOW_SHARE, _BASELINE_SHARES = 0.25, 14
 _POINTS_A_COEFFICIENT = 20
 """Drawn whatever the parents. With n points for each coefficient, variances come out about 1 / n too large."""

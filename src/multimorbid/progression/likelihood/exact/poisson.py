@@ -29,7 +29,7 @@ from multimorbid.progression.optimise.prior import Prior
 
 _FEWEST_PARTS = 4
 _SMALLEST_PART = 1_500
-_MATRICES_AT_ONCE = 160
+_MATRICES_AT_ONCE = 160  # Each task holds their sums, of about a megabyte each.
 _NO_EVENTS = 1e-6  # Less than this is rounding.
 _MOST_LEVELLING = 100.0  # Beyond this, some rates may have met the bounds of the kernels' exponential.
 Spread = list[tuple[Batch, Tables]]

@@ -24,7 +24,7 @@ _GROWS_FROM = 200_000
 """In a larger cohort the sample grows with the square root of the people, to keep pace with the standard errors."""
 _FEWEST_BUNDLES, _PEOPLE_A_BUNDLE = 2, 40_000
 _LARGEST_SHARE = 0.4  # Above this, a rough fit costs more than the passes that it saves.
-_PILOT_SHARE, _SMALLEST_PILOT = 0.2, 20_000
+_PILOT_SHARE, _SMALLEST_PILOT = 0.2, 20_000  # These decide only the time, since the last steps are on everybody.
 
 
 @dataclass(frozen=True)
