@@ -138,6 +138,22 @@ def test_a_levelled_score_and_a_rescaled_information_are_those_at_the_new_interc
         assert objective.rescaled(before, slice(*ends), gradient) == pytest.approx(after, rel=1e-3, abs=1e-3)
 
 
+def test_a_rescaled_information_keeps_collinear_columns_so():
+    events, people = small_tables(400)
+    events = events.assign(code=events["code"].map({"asthma": "J45", "back": "M54", "colitis": "N40"}))
+    problem = problem_of(cohort_of(events, people), covariates="sex", windows="none")
+    structure = every_edge(problem)
+    objective, wanted = problem.exact.on(structure), range(len(structure.transitions))
+    start = problem.crude(structure)
+    gradient = objective.score(start + np.random.default_rng(0).normal(0, 0.3, structure.size), wanted)[1]
+    flat = []
+    for ends, before in zip(pairwise(structure.starts), objective.information(start, wanted), strict=True):
+        sizes, directions = np.linalg.eigh(before)
+        flat.append(unknown := directions[:, sizes < 1e-6 * sizes[-1]])
+        assert objective.rescaled(before, slice(*ends), gradient) @ unknown == pytest.approx(0, abs=1e-3)
+    assert any(each.size for each in flat)
+
+
 def test_collapsed_patterns_match_the_design_matrix():
     problem = problem_of(cohort_of(*small_tables(3200)), covariates="sex", lag=0.3, windows="none")
     assert len(problem.exact.collapsed.steps.cell) < 500

@@ -225,12 +225,13 @@ class Newton:
         now = self._propose(list(moves))
         going = (index for index in moves if not self._is_last(index, now[index]))
         slow = [index for index in going if now[index] > _GOOD_CONTRACTION * remaining[index]]
-        poor = (index for index in slow if now[index] > _POOR_CONTRACTION * remaining[index])
+        poor = [index for index in slow if now[index] > _POOR_CONTRACTION * remaining[index]]
         stale = [index for index in poor if self._drift(index, self._at) > _STALE_AFTER]
         self.curve(self._at, stale, self._gradient)
-        for index in set(slow) - set(stale) - set(far):
+        mended = (set(slow) - set(far) | set(poor)) - set(stale)
+        for index in mended:
             self.models[index] = _secant(self.models[index], *moves[index])
-        remaining |= now | self._propose(sorted(set(slow) - set(far) | set(stale)))
+        remaining |= now | self._propose(sorted(mended | set(stale)))
 
     def _score(self, at: np.ndarray, wanted: list[int]) -> tuple[np.ndarray, np.ndarray]:
         """Of the data alone, once the intercepts in `at` have moved to their best where that costs nothing."""

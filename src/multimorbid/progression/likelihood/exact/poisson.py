@@ -161,10 +161,15 @@ class PoissonRates:
         if min(first[0], expected[0]) <= 0:
             return information
         exact = expected[own] = expected[own].clip(0, expected[0])
-        sampled, variances = first[flags], first[own] * (1 - first[own] / first[0])
-        scale = np.sqrt(np.divide(expected[flags], sampled, out=np.ones(len(flags)), where=sampled > 0))
-        varies = variances > _NO_EVENTS * first[own]
-        scale[own[varies]] = np.sqrt((exact * (1 - exact / expected[0]))[varies] / variances[varies])
+        sampled, share_then, share_now = first[own], first[own] / first[0], exact / expected[0]
+        by_mean = np.divide(exact, sampled, out=np.ones(len(own)), where=sampled > 0)
+        varies = (sampled > 0) & (share_then < 1 - _NO_EVENTS)
+        by_variance = by_mean * np.divide(1 - share_now, 1 - share_then, out=np.ones(len(own)), where=varies)
+        # A flag's columns grow alike, or those that are collinear, as under a parent of one sex, would not stay so.
+        # But where it is mostly on, its modifiers are close to the baseline's columns, and must grow as those do.
+        is_mostly_on = np.maximum(share_then, share_now) > 0.5
+        scale = np.sqrt(np.where(is_mostly_on, by_mean, by_variance))[np.searchsorted(own, flags)]
+        scale[own] = np.sqrt(by_variance)
         means = np.array([expected, scale * first])
         rescaled = means.T * [1 / expected[0], -1 / first[0]] @ means
         rescaled += scale[:, None] * information * scale
